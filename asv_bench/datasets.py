@@ -1,0 +1,109 @@
+"""Public data sets, found through FASTCLF_DATA, and seeded synthetic ones."""
+
+import gzip
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.datasets import load_digits, load_svmlight_file
+
+from .data import Data
+
+DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+class MissingData(FileNotFoundError):
+    """A public data set is not on this machine."""
+
+
+def a9a() -> Data:
+    # The test file never uses the last feature, so the width must be given.
+    X, y = _libsvm("a9a.svm.gz", 123)
+    X_test, y_test = _libsvm("a9a.t.svm.gz", 123)
+    return Data(X.toarray(), y, X_test.toarray(), y_test)
+
+
+def codrna() -> Data:
+    X, y = _libsvm("cod-rna_std.svm.gz", 8)
+    return _split(X.toarray(), y)
+
+
+def w8a() -> Data:
+    return _split(*_libsvm("w8a.svm.gz", 300))
+
+
+def letter() -> Data:
+    table = np.loadtxt(_find("letter.csv.gz"), dtype=str, delimiter=",", skiprows=1)
+    _, y = np.unique(table[:, -1], return_inverse=True)
+    return _split(_z_scored(table[:, :-1].astype(np.float64)), y)
+
+
+def housing() -> Data:
+    table = np.loadtxt(_find("cal_housing.csv"), delimiter=",", skiprows=1)
+    return _split(_z_scored(table[:, :-1]), table[:, -1] / 1e5)
+
+
+def digits() -> Data:
+    X, y = load_digits(return_X_y=True)
+    return _split(X, y, held_out=0.3)
+
+
+def fashion(rows: int) -> Data:
+    """The first training rows, and all 10,000 test rows."""
+    X, y = _fashion_part("train")
+    X_test, y_test = _fashion_part("t10k")
+    return Data(X[:rows] / np.float32(255), y[:rows], X_test / np.float32(255), y_test)
+
+
+def normal(rows: int, queries: int, features: int, dtype: type = np.float64) -> Data:
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, features), dtype)
+    X_test = rng.standard_normal((queries, features), dtype)
+    return Data(X, rng.integers(2, size=rows), X_test)
+
+
+def tall(correlated: bool = False, rows: int = 1_000_000, features: int = 100) -> Data:
+    """Labels drawn from a logistic model on normal features."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((rows, features))
+    if correlated:
+        rotation, _ = np.linalg.qr(rng.standard_normal((features, features)))
+        X = X @ (rotation * np.geomspace(1, 0.01, features)).T
+        X /= X.std(axis=0)
+    scores = X @ (0.3 * rng.standard_normal(features))
+    return Data(X, (rng.random(rows) < special.expit(scores)).astype(np.int64))
+
+
+def _find(name: str, *fallbacks: Path) -> Path:
+    given = os.environ.get("FASTCLF_DATA")
+    for folder in [Path(given), *fallbacks] if given else fallbacks:
+        if (folder / name).is_file():
+            return folder / name
+    raise MissingData(f"{name} not found; set FASTCLF_DATA to a folder that holds it")
+
+
+def _libsvm(name: str, features: int) -> tuple[sparse.csr_matrix, np.ndarray]:
+    X, y = load_svmlight_file(_find(name), n_features=features, zero_based=False)
+    # scikit-learn's SVMs refuse 64-bit indices.
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X, y.astype(np.int64)
+
+
+def _fashion_part(part: str) -> tuple[np.ndarray, np.ndarray]:
+    def read(name: str, header: int) -> np.ndarray:
+        packed = _find(f"{part}-{name}-ubyte.gz", DEBIAN_FASHION).read_bytes()
+        return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
+
+    return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8).astype(np.int64)
+
+
+def _z_scored(X: np.ndarray) -> np.ndarray:
+    return (X - X.mean(axis=0)) / X.std(axis=0)
+
+
+def _split(X: Any, y: np.ndarray, held_out: float = 0.2) -> Data:
+    order = np.random.default_rng(0).permutation(len(y))
+    train, test = np.split(order, [int(len(y) * (1 - held_out))])
+    return Data(X[train], y[train], X[test], y[test])

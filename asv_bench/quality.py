@@ -1,0 +1,101 @@
+"""Quality measures, in float64 and without any contender's code. Lower is always better."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from .data import Data
+from .tasks import Gram
+
+Kernel = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Quality:
+    name: str
+    measure: Callable[[Data, np.ndarray], float]
+    slack: float
+    relative: bool = False
+
+    def admits(self, value: float, best: float) -> bool:
+        allowed = self.slack * abs(best) if self.relative else self.slack
+        # The margin keeps 20 extra errors in 10,000 within 0.002, however the two rates round.
+        return value - best <= allowed * (1 + 1e-9)
+
+
+def error_rate(slack: float = 0.002) -> Quality:
+    return Quality("test error", _error_rate, slack)
+
+
+def squared_error() -> Quality:
+    return Quality("mean squared error", _squared_error, 0.002)
+
+
+def logistic_objective(C: float) -> Quality:
+    return Quality("objective", partial(_logistic_objective, C), 1e-4, relative=True)
+
+
+def summed_distances(k: int) -> Quality:
+    return Quality("summed distances", partial(_summed_distances, k), 1e-6, relative=True)
+
+
+def entry_error(kernel: Kernel) -> Quality:
+    return Quality("largest entry error", partial(_entry_error, kernel), 1e-12)
+
+
+# The three kernels at scikit-learn's defaults: γ = 1 / features, degree 3, coef0 1.
+def rbf(X: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    return np.exp(-cdist(X, Z, "sqeuclidean") / X.shape[1])
+
+
+def polynomial(X: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    return (X @ Z.T / X.shape[1] + 1) ** 3
+
+
+def laplacian(X: np.ndarray, Z: np.ndarray) -> np.ndarray:
+    return np.exp(-cdist(X, Z, "cityblock") / X.shape[1])
+
+
+def _error_rate(data: Data, predicted: np.ndarray) -> float:
+    _require_shape(predicted, data.y_test.shape)
+    return float(np.mean(predicted != data.y_test))
+
+
+def _squared_error(data: Data, predicted: np.ndarray) -> float:
+    _require_shape(predicted, data.y_test.shape)
+    return float(np.mean((predicted - data.y_test) ** 2))
+
+
+def _logistic_objective(C: float, data: Data, theta: np.ndarray) -> float:
+    """Mean cross-entropy + ‖w‖² / (2 C m), for labels 0 and 1 and θ = (w, intercept)."""
+    rows, features = data.X.shape
+    _require_shape(theta, (features + 1,))
+    w = theta[:-1].astype(np.float64)
+    scores = data.X @ w + theta[-1]
+    losses = np.logaddexp(0, np.where(data.y > 0, -scores, scores))
+    return float(losses.mean() + w @ w / (2 * C * rows))
+
+
+def _summed_distances(k: int, data: Data, indices: np.ndarray) -> float:
+    _require_shape(indices, (len(data.X_test), k))
+    # Naming the nearest row twice would beat the true answer.
+    ordered = np.sort(indices, axis=1)
+    if ordered.min() < 0 or ordered.max() >= len(data.X) or not np.diff(ordered, axis=1).all():
+        raise ValueError("neighbours must be distinct training rows")
+    queries = data.X_test.astype(np.float64)
+    return float(sum(np.linalg.norm(data.X[column] - queries, axis=1).sum() for column in indices.T))
+
+
+def _entry_error(kernel: Kernel, data: Data, rows: np.ndarray) -> float:
+    expected = kernel(data.X[Gram.checked_rows(len(data.X))], data.X_test)
+    _require_shape(rows, expected.shape)
+    return float(np.abs(rows - expected).max())
+
+
+def _require_shape(answer: np.ndarray, shape: tuple[int, ...]) -> None:
+    # Broadcasting would turn a wrong shape into a plausible number.
+    if answer.shape != shape:
+        raise ValueError(f"the answer has shape {answer.shape}, not {shape}")

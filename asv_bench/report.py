@@ -1,0 +1,78 @@
+"""A race's results as text, as Markdown and as JSON."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .verdict import Outcome, Verdict
+from .workloads import Workload
+
+
+def heading(workload: Workload) -> str:
+    quality = workload.quality
+    slack = f"{quality.slack:g}{' relative' if quality.relative else ''}"
+    return f"\n{workload.name}: {quality.name}, slack {slack}"
+
+
+def details(workload: Workload, verdict: Verdict) -> str:
+    width = max(len(contender.name) for contender in workload.contenders)
+    lines = []
+    for outcome in verdict.outcomes:
+        cells: str = outcome.status
+        if outcome.status == "finished":
+            standing = "counts" if outcome in verdict.counted else "outside the slack"
+            runs = f"least of {len(outcome.times)}"
+            cells = f"{_time(outcome):>8}  {runs}  {outcome.quality:<15.9g} {standing}"
+        note = f" ({outcome.note})" if outcome.note else ""
+        lines.append(f"  {outcome.contender.name:<{width}}  {cells}{note}")
+    against = f" against {verdict.rival.contender.name}" if verdict.ratio and verdict.rival else ""
+    lines.append(f"  ratio {_ratio(verdict)}{against}; target {workload.target:g}")
+    return "\n".join(lines)
+
+
+def markdown(results: Sequence[tuple[Workload, Verdict]]) -> str:
+    rows = [["Workload", "fastclf", "Fastest equal peer", "Its time", "Ratio", "Target", "Met", "Unfinished"]]
+    rows.append(["---"] * len(rows[0]))
+    for workload, verdict in results:
+        rival = verdict.rival.contender.name if verdict.rival else ""
+        met = "" if verdict.ratio is None else "yes" if verdict.ratio >= workload.target else "no"
+        # The table gets quoted alone, and a ratio means less when a peer is absent from it.
+        absent = [f"{each.contender.name} ({each.status})" for each in verdict.outcomes if not each.times]
+        times = [_time(verdict.ours), rival, _time(verdict.rival)]
+        rows.append([workload.name, *times, _ratio(verdict), f"{workload.target:g}", met, ", ".join(absent)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def record(workload: Workload, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "name": workload.name,
+        "quality": workload.quality.name,
+        "target": workload.target,
+        "ratio": verdict.ratio,
+        "reason": verdict.reason,
+        "rival": verdict.rival.contender.name if verdict.rival else None,
+        "contenders": [
+            {
+                "name": outcome.contender.name,
+                "status": outcome.status,
+                "times": outcome.times,
+                "quality": outcome.quality,
+                "counts": outcome in verdict.counted,
+                "note": outcome.note,
+            }
+            for outcome in verdict.outcomes
+        ],
+    }
+
+
+def _time(outcome: Outcome | None) -> str:
+    if outcome is None or not outcome.times:
+        return ""
+    return f"{outcome.time:.3g} s" if outcome.time >= 0.9995 else f"{outcome.time * 1e3:.3g} ms"
+
+
+def _ratio(verdict: Verdict) -> str:
+    if verdict.ratio is None:
+        return f"none ({verdict.reason})"
+    # Rounded down, so that a near miss never prints as the target.
+    return f"{math.floor(verdict.ratio * 100) / 100:.2f}"

@@ -1,0 +1,87 @@
+"""Every workload, defined once for both the race and the asv suite."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import contenders, datasets, quality, tasks
+from .contenders import Contender
+from .data import Data
+from .quality import Quality
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    load: Callable[[], Data]
+    task: type[tasks.Task]
+    arguments: Mapping[str, Any]  # given to every contender
+    contenders: tuple[Contender, ...]
+    quality: Quality
+    target: float  # the ratio that we aim for
+
+    @property
+    def ours(self) -> Contender:
+        return next(contender for contender in self.contenders if contender.is_ours)
+
+
+def _svc(
+    name: str,
+    load: Callable[[], Data],
+    target: float,
+    task: type[tasks.Task] = tasks.Fit,
+    slack: float = 0.002,
+    **arguments: Any,
+) -> Workload:
+    return Workload(name, load, task, arguments, contenders.svm("SVC"), quality.error_rate(slack), target)
+
+
+def _svr(name: str, load: Callable[[], Data], target: float, **arguments: Any) -> Workload:
+    return Workload(name, load, tasks.Fit, arguments, contenders.svm("SVR"), quality.squared_error(), target)
+
+
+def _gram(name: str, function: str, reference: quality.Kernel, target: float) -> Workload:
+    load = partial(datasets.normal, 8_000, 8_000, 64)
+    measure = quality.entry_error(reference)
+    return Workload(name, load, tasks.Gram, {}, contenders.kernel(function), measure, target)
+
+
+def _logit(name: str, load: Callable[[], Data], target: float, C: float) -> Workload:
+    measure = quality.logistic_objective(C)
+    return Workload(name, load, tasks.FitLinear, {"C": C}, contenders.BINARY_LOGISTIC, measure, target)
+
+
+def _knn(name: str, load: Callable[[], Data], target: float, k: int) -> Workload:
+    measure = quality.summed_distances(k)
+    return Workload(name, load, tasks.Search, {"n_neighbors": k}, contenders.NEIGHBORS, measure, target)
+
+
+_ALL = (
+    _svc("svc-a9a", datasets.a9a, target=6, C=1, gamma=0.05),
+    _svc("svc-codrna", datasets.codrna, target=10, C=8, gamma=0.125),
+    _svc("svc-letter", datasets.letter, target=10, C=8, gamma=0.125),
+    _svc("svc-fashion", partial(datasets.fashion, 20_000), target=4, C=10, gamma=0.01),
+    _svc("svc-w8a-sparse", datasets.w8a, target=8, C=8, gamma=0.05),
+    _svc("svc-digits", datasets.digits, target=3, slack=0.004, kernel="linear"),
+    _svr("svr-housing", datasets.housing, target=8, C=10, gamma=0.125),
+    _svc("svc-predict-a9a", datasets.a9a, target=6, task=tasks.Predict, C=1, gamma=0.05),
+    _svc(
+        "svc-predict-fashion",
+        partial(datasets.fashion, 10_000),
+        target=2,
+        task=tasks.Predict,
+        C=10,
+        gamma=0.01,
+    ),
+    _gram("gram-rbf", "rbf_kernel", quality.rbf, target=2.5),
+    _gram("gram-poly", "polynomial_kernel", quality.polynomial, target=2),
+    _gram("gram-laplacian", "laplacian_kernel", quality.laplacian, target=8),
+    _logit("logit-white", datasets.tall, target=5, C=1),
+    _logit("logit-correlated", partial(datasets.tall, correlated=True), target=15, C=1),
+    _knn("knn-fashion", partial(datasets.fashion, 60_000), target=8, k=5),
+    _knn("knn-normal32", partial(datasets.normal, 200_000, 10_000, 32, np.float32), target=2.5, k=10),
+)
+WORKLOADS = {workload.name: workload for workload in _ALL}

@@ -1,0 +1,47 @@
+from math import exp, log
+
+import numpy as np
+import pytest
+
+from asv_bench import quality
+from asv_bench.data import Data
+
+
+def test_error_rate_and_squared_error():
+    data = Data(None, y_test=np.array([0, 1, 2, 1]))
+    predicted = np.array([0, 1, 0, 1])
+    assert quality.error_rate().measure(data, predicted) == 0.25
+    assert quality.squared_error().measure(data, predicted) == 1
+    with pytest.raises(ValueError, match="shape"):
+        quality.error_rate().measure(data, predicted[:, None])
+
+
+def test_logistic_objective_leaves_the_intercept_unpenalised():
+    data = Data(np.array([[1.0], [2.0]]), np.array([1, 0]))
+    # w = 2 and b = −1 give the scores 1 and 3; the penalty is 4 / (2 · 0.5 · 2).
+    expected = (log(1 + exp(-1)) + log(1 + exp(3))) / 2 + 2
+    assert quality.logistic_objective(C=0.5).measure(data, np.array([2.0, -1.0])) == pytest.approx(expected)
+
+
+TRIANGLES = Data(np.array([[3.0, 4.0], [5.0, 12.0], [8.0, 15.0]]), X_test=np.zeros((2, 2)))
+
+
+def test_summed_distances():
+    assert quality.summed_distances(2).measure(TRIANGLES, np.array([[0, 1], [2, 0]])) == 5 + 13 + 17 + 5
+
+
+@pytest.mark.parametrize("row", [[0, 0], [0, -1], [0, 3]])
+def test_neighbours_must_be_distinct_training_rows(row):
+    with pytest.raises(ValueError, match="distinct"):
+        quality.summed_distances(2).measure(TRIANGLES, np.array([[0, 1], row]))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "entry"),
+    [(quality.rbf, exp(-25 / 2)), (quality.polynomial, (16 / 2 + 1) ** 3), (quality.laplacian, exp(-7 / 2))],
+)
+def test_entry_error(kernel, entry):
+    data = Data(np.array([[1.0, 2.0]]), X_test=np.array([[4.0, 6.0], [4.0, 6.0]]))
+    measure = quality.entry_error(kernel).measure
+    assert measure(data, np.array([[entry, entry]])) < 1e-15
+    assert measure(data, np.array([[entry, entry - 0.5]])) == pytest.approx(0.5)

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from asv_bench import race
+from asv_bench.data import Data
+
+
+def test_patterns_choose_workloads_and_contenders():
+    card = race.select(["logit-w*", "knn-fashion", "gram-rbf"], ["sklearnex", "sklearn:newton*"])
+    assert {workload.name: [each.name for each in chosen] for workload, chosen in card} == {
+        "logit-white": [
+            "sklearnex:lbfgs-1e-04",
+            "sklearnex:lbfgs-1e-05",
+            "sklearnex:lbfgs-1e-06",
+            "sklearn:newton-cholesky-1e-04",
+        ],
+        "knn-fashion": ["sklearnex"],
+    }
+
+
+@pytest.mark.parametrize(("names", "only"), [(["typo"], ["*"]), (["*"], ["typo"]), (["gram-*"], ["faiss"])])
+def test_a_choice_that_matches_nothing_is_refused(names, only):
+    with pytest.raises(ValueError, match="no"):
+        race.select(names, only)
+
+
+def test_absent_data_skips_the_workload(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("FASTCLF_DATA", str(tmp_path))
+    race.main(["svc-a9a", "--only", "fastclf"])
+    assert "skipped: a9a.svm.gz not found; set FASTCLF_DATA" in capsys.readouterr().out
+
+
+def test_data_reaches_a_child_unchanged(tmp_path):
+    Data(sparse.csr_matrix(np.eye(3)), X_test=np.ones((2, 3), np.float32)).save(tmp_path)
+    X, y, X_test, _ = Data.load(tmp_path)
+    assert (X.format, X.indices.dtype, y, X_test.dtype) == ("csr", np.int32, None, np.float32)
+    np.testing.assert_array_equal(X.toarray(), np.eye(3))
