@@ -1,0 +1,53 @@
+"""What every estimator shares."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+
+from fastclf._jobs import threads_for
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def fitting(fit: Fit) -> Fit:
+    """Check the arguments and apply `n_jobs`. A fit that fails or is interrupted leaves the estimator as it was."""
+
+    @wraps(fit)
+    def guarded(estimator: Any, *args: Any, **keywords: Any) -> Any:
+        estimator._validate_params()
+        before = dict(vars(estimator))
+        try:
+            with threads_for(estimator.n_jobs):
+                return fit(estimator, *args, **keywords)
+        except BaseException:
+            vars(estimator).clear()
+            vars(estimator).update(before)
+            raise
+
+    return cast(Fit, guarded)
+
+
+def not_built(estimator: Any, what: str) -> ValueError:
+    """The error for an argument that would change the model, and that we do not offer."""
+    return ValueError(f"{type(estimator).__name__} does not support {what} yet.")
+
+
+class PackedEstimator(BaseEstimator):
+    """An estimator that keeps a form of its model laid out for this CPU, which pickles leave out."""
+
+    _packed: Any
+
+    def _pack(self) -> Any:
+        """That form, from the fitted attributes."""
+        raise NotImplementedError
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_packed"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if hasattr(self, "n_features_in_"):
+            with threads_for(self.n_jobs):
+                self._packed = self._pack()

@@ -1,0 +1,105 @@
+"""Checking labels and weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import _check_sample_weight, column_or_1d
+
+Array = np.ndarray
+
+
+def _is_missing(label: Any) -> bool:
+    # NaN is unequal to itself, and pandas' NA compares as NA.
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _target_column(y: Any, rows: int) -> Array:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # Through NumPy first: scikit-learn would turn pandas' Int64 and boolean into floats.
+    y = np.asarray(y)
+    y = y if y.ndim == 1 else column_or_1d(y, warn=True)
+    if len(y) != rows:
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: [{rows}, {len(y)}]")
+    return y
+
+
+def _refuse_missing(y: Array) -> None:
+    if y.dtype.kind == "f":
+        missing = ~np.isfinite(y)
+    elif y.dtype.kind == "O":
+        missing = np.array([_is_missing(label) for label in y])
+    else:
+        return
+    if missing.any():
+        row = int(missing.argmax())
+        raise ValueError(f"Input y contains NaN, infinity or a missing label: {y[row]} in row {row}.")
+
+
+def _distinct(y: Array) -> tuple[Array, Array]:
+    if y.dtype.kind in "biuf":
+        # Two classes, the common case, need no sort.
+        ends = np.array([y.min(), y.max()])
+        upper = y == ends[1]
+        if ends[0] < ends[1] and np.count_nonzero(upper) + np.count_nonzero(y == ends[0]) == len(y):
+            return ends, upper
+    try:
+        return np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(
+            "The labels in y mix types that cannot be ordered, such as text and numbers."
+        ) from error
+
+
+def encoded_labels(y: Any, rows: int) -> tuple[Array, Array]:
+    """The sorted classes, in the labels' own type, and each row's class number."""
+    y = _target_column(y, rows)
+    _refuse_missing(y)
+    classes, labels = _distinct(y)
+    if classes.dtype.kind not in "biuU":
+        # Repeated, or scikit-learn would warn that there are as many classes as rows.
+        kind = type_of_target(np.repeat(classes, 2), input_name="y", raise_unknown=True)
+        if kind not in ("binary", "multiclass"):
+            raise ValueError(f"Unknown label type: {kind}. A classifier needs discrete classes.")
+    if len(classes) < 2:
+        raise ValueError(f"A classifier needs at least two classes, but y has only one class: {classes[0]}.")
+    return classes, labels.astype(np.int32)
+
+
+def checked_weights(sample_weight: Any, X: Any) -> Array | None:
+    """Float64 weights that are finite, not negative and not all zero."""
+    if sample_weight is None:
+        return None
+    weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+    if not (np.isfinite(weights).all() and weights.any()):
+        raise ValueError("sample_weight must be finite, and contain at least one non-zero weight.")
+    return weights
+
+
+def class_factors(class_weight: Any, classes: Array, labels: Array, weights: Array | None) -> Array:
+    """Each class's factor. "balanced" gives every class that has any weight the same total."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, Mapping):
+        totals = np.bincount(labels, weights, len(classes))
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+    names = classes.tolist()
+    unnamed = [name for name in names if name not in class_weight]
+    # Spare keys are fine while every class has one: a fold of a cross-validation may lack a class.
+    if unnamed and (unknown := [key for key in class_weight if key not in names]):
+        raise ValueError(f"class_weight names {unknown}, which are not in y, and omits {unnamed}.")
+    factors = np.array([class_weight.get(name, 1) for name in names], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError(f"class_weight must be finite and not negative, but is {class_weight}.")
+    return factors
+
+
+def weighted_classes(labels: Array, weights: Array, count: int) -> Array:
+    """Which classes have any weight; at least two must."""
+    present = np.bincount(labels, weights, count) > 0
+    if np.count_nonzero(present) < 2:
+        raise ValueError("A classifier needs at least two classes, but the weights leave one class or none.")
+    return present

@@ -1,0 +1,1 @@
+"""Sources: where the rows live. No name here is public."""

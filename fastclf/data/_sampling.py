@@ -1,0 +1,42 @@
+"""Cheap facts about X that decide how it is packed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._features import Features, kernel_matrix
+from kernels_jit.packing import Frame, Rows, gather_rows
+
+Array = np.ndarray
+
+SAMPLE_ROWS = 65
+PIECE_ELEMENTS = 1 << 20  # gathered at one time
+
+
+def sample_rows(total: int, count: int) -> Array:
+    """A row from each of `count` equal stretches, at irregular places: neither sorted nor periodic data misleads it."""
+    count = min(count, total)
+    edges = np.arange(count + 1) * total // count
+    return edges[:-1] + (np.arange(count) ** 2 * 0.6180339887 % 1 * np.diff(edges)).astype(np.int64)
+
+
+def dense_sample(X: Features) -> Array:
+    sample = X[sample_rows(X.shape[0], SAMPLE_ROWS)]
+    return sample.toarray() if sparse.issparse(sample) else sample
+
+
+def column_medians(sample: Array) -> Array:
+    """A centre that outliers do not move, and that keeps a column of mostly equal values mostly zero."""
+    return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+
+
+def centred_pieces(X: Features, centre: Array) -> Iterator[tuple[slice, Rows]]:
+    """All of X less the centre, in float64, a few rows at a time."""
+    rows, each = X.shape[0], max(1, PIECE_ELEMENTS // 16 // X.shape[1])
+    for first in range(0, rows, each):
+        stop = min(first + each, rows)
+        yield (
+            slice(first, stop),
+            gather_rows(kernel_matrix(X), np.arange(first, stop), Frame(centre), np.float64),
+        )

@@ -1,0 +1,1 @@
+"""Private: kernel matrices, as solvers and the pairwise functions see them."""

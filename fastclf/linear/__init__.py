@@ -1,0 +1,1 @@
+"""Linear models. Import them from `fastclf`."""

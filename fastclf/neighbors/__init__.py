@@ -1,0 +1,1 @@
+"""Nearest-neighbour models. Import them from `fastclf`."""

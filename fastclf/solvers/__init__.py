@@ -1,0 +1,1 @@
+"""Private: the loops over kernels, which own stopping and progress."""

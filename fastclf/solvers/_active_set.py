@@ -1,0 +1,48 @@
+"""The variables of a dual problem that a solver is working on."""
+
+import math
+from typing import Self
+
+import numpy as np
+
+from kernels_jit.smo.steps import Duals
+from kernels_jit.smo.working_set import Survey, take_survey
+from kernels_jit.target import padded_length
+
+Array = np.ndarray
+
+
+class ActiveSet:
+    """Variables with their rows of X, values, slopes and bounds, and what the last `survey` found of them."""
+
+    def __init__(self, rows: Array, duals: Duals, kink: float) -> None:
+        self.rows, self.kink = rows, kink
+        room = np.zeros((6, padded_length(len(rows))))
+        room[:4, : len(rows)] = duals
+        self.padded, self.losses = Duals(*room[:4]), Survey(*room[4:])
+        self.duals = Duals(*room[:4, : len(rows)])
+        self.least_rise = self.least_fall = math.inf
+        self.violators = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def subset(self, places: Array) -> Self:
+        return type(self)(self.rows[places], Duals(*(values[places] for values in self.duals)), self.kink)
+
+    def survey(self) -> float:
+        """The optimality gap."""
+        self.least_rise, self.least_fall, self.violators = take_survey(self.padded, self.kink, self.losses)
+        return -(self.least_rise + self.least_fall)
+
+    def clearance(self) -> Array:
+        """How far each variable was from being in a violating pair; negative if it was in one."""
+        return np.minimum(self.losses.rise + self.least_fall, self.losses.fall + self.least_rise)[: len(self)]
+
+    def intercept(self) -> float:
+        """The free variables' mean slope, or else the middle of the range that the last survey allows."""
+        beta, slope, low, high = self.duals
+        free = (low < beta) & (beta < high) & ((beta != 0) | (not self.kink))
+        if free.any():
+            return float(np.mean(slope[free] - self.kink * np.sign(beta[free])))
+        return (self.least_fall - self.least_rise) / 2

@@ -1,0 +1,149 @@
+"""One large dual problem, solved block by block.
+
+A round chooses the worst violators, runs SMO among them, and updates every slope in one sweep. The bulk of
+the work is in float32; the variables that could matter are then recomputed and finished in float64.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from fastclf.gram._tiled import TiledGram
+from fastclf.solvers._active_set import ActiveSet, Array
+from fastclf.solvers._kernel_rows import RecomputedRows, subtract_from_slopes
+from fastclf.solvers._stopping import Stopping
+from kernels_jit.smo.working_set import choose_block, improve_block
+
+GOAL_SHARE = 0.98  # of tol: the rest is room for rounding in whoever checks the gap
+_BLOCK_GOAL = 0.1  # of the gap; a block's optimum is not the problem's, so more would be wasted
+_STEPS_PER_VARIABLE = 50  # in one round
+_SHRINK_SHARE = 0.6
+_STALL_STEPS = 20_000_000  # without a tenth off the gap
+_SAFETY = 8  # how many times the float32 error a variable's clearance must be
+_SCALING_ADVICE = "Scale X, or lower C, gamma or degree."
+
+
+@dataclass
+class Decomposition:
+    gram: TiledGram
+    stopping: Stopping
+    cache_bytes: float
+    shrinking: bool
+    steps: int = 0
+    _halted: bool = False
+    _beta_squares: float = 0.0
+
+    def solve(self, problem: ActiveSet) -> None:
+        """Take β to the optimum. The slopes come in as the targets, and leave right for β."""
+        target, beta = problem.duals.slope.copy(), problem.duals.beta
+        self._beta_squares = float(np.square(beta).sum())
+        dtype = np.float32 if self.gram.fits_float32 else np.float64
+        self._catch_up(problem, problem.rows, beta, dtype)
+        self._descend(problem, dtype)
+        if dtype == np.float32:
+            self._finish_in_float64(problem, target)
+        gap = problem.survey()
+        if not self._halted and max(gap, self._noise(np.float64)) > self.stopping.tol:
+            self.stopping.fall_short(
+                f"Rounding stalled it: the kernel's values reach {self.gram.largest:.1e}. {_SCALING_ADVICE}"
+            )
+
+    def _noise(self, dtype: DTypeLike) -> float:
+        """About the largest rounding error in a slope."""
+        return self.gram.rounding(dtype) * math.sqrt(max(self._beta_squares, 0))
+
+    def _goal(self, dtype: DTypeLike) -> float:
+        return max(GOAL_SHARE * self.stopping.tol, self._noise(dtype) / 4)
+
+    def _catch_up(self, active: ActiveSet, rows: Array, change: Array, dtype: DTypeLike) -> None:
+        if len(active) and change.any():
+            subtract_from_slopes(active, self.gram.columns(active.rows, dtype), rows, change)
+
+    def _descend(self, active: ActiveSet, dtype: DTypeLike) -> None:
+        """Close the gap among these variables."""
+        kernel_rows, block = None, np.empty(0, np.int64)
+        record, record_steps = math.inf, self.steps
+        while (gap := active.survey()) > self._goal(dtype) and not self._halted:
+            self.stopping.report(gap)
+            if gap < 0.9 * record:
+                record, record_steps = gap, self.steps
+            if self.stopping.exhausted(self.steps):
+                self._halted = True
+            elif self.steps - record_steps > _STALL_STEPS:
+                self._stall(gap)
+            elif self._should_shrink(active, kernel_rows):
+                kernel_rows, block = None, block[:0]  # frees the packed rows while the subset has its own
+                places = np.flatnonzero(active.clearance() < 0)
+                self._descend_on(active, places, active.subset(places), dtype, dtype)
+            else:
+                kernel_rows = kernel_rows or RecomputedRows(self.gram, active, dtype)
+                block, moved = self._round(
+                    active, kernel_rows, block, max(_BLOCK_GOAL * gap, self._goal(dtype) / 2)
+                )
+                if not moved:
+                    return
+
+    def _stall(self, gap: float) -> None:
+        self._halted = True
+        self.stopping.fall_short(
+            f"It stalled at a gap of {gap:.1e}, for {_STALL_STEPS:,} steps. {_SCALING_ADVICE}"
+        )
+
+    def _should_shrink(self, active: ActiveSet, kernel_rows: RecomputedRows | None) -> bool:
+        pays = kernel_rows is None or kernel_rows.gains_by_shrinking
+        return (
+            self.shrinking
+            and pays
+            and len(active) > 2 * RecomputedRows.block_size
+            and active.violators < _SHRINK_SHARE * len(active)
+        )
+
+    def _round(
+        self, active: ActiveSet, kernel_rows: RecomputedRows, last: Array, goal: float
+    ) -> tuple[Array, bool]:
+        """Improve one block. Returns it, and whether anything moved."""
+        block = np.empty(kernel_rows.block_size, np.int64)
+        block = block[
+            : choose_block(
+                active.losses, active.least_rise, active.least_fall, last, kernel_rows.fresh, block
+            )
+        ]
+        most = int(min(_STEPS_PER_VARIABLE * kernel_rows.block_size, self.stopping.max_iter - self.steps))
+        change = np.empty(len(block))
+        steps = improve_block(active.padded, active.kink, block, kernel_rows.block(block), goal, most, change)
+        kernel_rows.apply(block, change)
+        self.steps += steps
+        self._beta_squares += float((change * (2 * active.duals.beta[block] - change)).sum())
+        return block, steps > 0
+
+    def _descend_on(
+        self, active: ActiveSet, places: Array, part: ActiveSet, dtype: DTypeLike, rest_dtype: DTypeLike
+    ) -> None:
+        """Solve a subset, and then bring the other slopes up to date with its net change, once."""
+        self._descend(part, dtype)
+        others = np.delete(np.arange(len(active)), places)
+        rest = active.subset(others)
+        self._catch_up(rest, part.rows, part.duals.beta - active.duals.beta[places], rest_dtype)
+        active.duals.beta[places], active.duals.slope[places] = part.duals.beta, part.duals.slope
+        active.duals.slope[others] = rest.duals.slope
+
+    def _finish_in_float64(self, problem: ActiveSet, target: Array) -> None:
+        """Solve in float64 among the variables that float32's error leaves in doubt, until it leaves no others."""
+        exact, error = np.zeros(len(problem), bool), 0.0
+        while not self._halted:
+            gap = max(problem.survey(), 0)
+            margin, clearance = _SAFETY * max(self._noise(np.float32) / 4, error), problem.clearance()
+            if exact.any() and (exact | (clearance > margin)).all():
+                return
+            # Twice as wide as needed, so that the small moves to come seldom call for another turn.
+            doubtful = exact | (clearance <= 2 * margin + gap) | (clearance == clearance.min())
+            fresh = np.flatnonzero(doubtful & ~exact)
+            recomputed = problem.subset(fresh)
+            recomputed.duals.slope[:] = target[fresh]
+            self._catch_up(recomputed, problem.rows, problem.duals.beta, np.float64)
+            error = max(error, float(np.abs(recomputed.duals.slope - problem.duals.slope[fresh]).max()))
+            problem.duals.slope[fresh], exact = recomputed.duals.slope, doubtful
+            places = np.flatnonzero(exact)
+            self._descend_on(problem, places, problem.subset(places), np.float64, np.float32)

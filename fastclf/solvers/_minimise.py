@@ -1,0 +1,112 @@
+"""Minimising a smooth convex objective in as few passes over X as it takes."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastclf._jobs import serial_blas
+from fastclf.solvers._directions import (
+    MOST_FACTORED,
+    SAMPLE_ROWS_PER_COEFFICIENT,
+    Directions,
+    QuasiNewton,
+    TruncatedNewton,
+)
+from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._stopping import Stopping
+
+_SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
+_LEAST_SAMPLE = 10_000
+_ROUNDING_GAP = 1e-7  # a gap whose square is lost in the rounding of the objective
+_SEPARATION = (
+    "The classes are separable, wholly or in part, and under separation the loss has no minimum: the "
+    "coefficients would grow without end. Use a finite C."
+)
+
+
+class Solution(NamedTuple):
+    theta: Array
+    iterations: int
+
+
+def minimise(objective: Objective, start: Array | None, stopping: Stopping) -> Solution:
+    """The minimum, from `start` if there is one."""
+    zero = np.zeros((objective.loss.outputs, len(objective.centre) + 1))
+    # Overflow is found by looking at the results.
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
+        directions: Directions = TruncatedNewton(objective, stopping)
+        if zero.size <= MOST_FACTORED:
+            sample = objective.sample(max(_LEAST_SAMPLE, SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
+            directions = QuasiNewton(objective, sample)
+            if start is None and sample is not objective and sample.value_at_zero() > 0:
+                rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
+                start = _descend(sample, _first_point(sample, zero), QuasiNewton(sample, sample), rough).theta
+        point = None if start is None else objective.at(objective.constrained(start))
+        if point is None or point.value > objective.value_at_zero():
+            point = _first_point(objective, zero)
+        return _descend(objective, point, directions, stopping)
+
+
+def _first_point(objective: Objective, theta: Array) -> Point:
+    point = objective.at(theta)
+    if point.value == math.inf:
+        objective.check_rows()
+        raise ValueError("The loss's gradient overflows. Scale X and the weights.")
+    return point
+
+
+def _descend(objective: Objective, point: Point, directions: Directions, stopping: Stopping) -> Solution:
+    """Newton-like steps until the gap, √(gradient·step / value), is within `tol`."""
+    # With less loss than this in all, every row is on its right side.
+    separated = 0 if objective.ridge else objective.least_weight() * 1e-3
+    iterations, last_gap, struggling = 0, math.nan, False
+    while point.value > separated:
+        step = directions.step(point, struggling)
+        promise = max(-float(np.vdot(point.gradient, step)), 0)
+        gap = math.sqrt(promise / point.value)
+        # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
+        trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
+        stopping.report(remaining := gap * max(gap / last_gap, 0.1) if trusted else gap)
+        if remaining <= stopping.tol or gap <= _ROUNDING_GAP:
+            if not objective.ridge and _is_runaway(objective, step, gap):
+                stopping.fall_short(_SEPARATION)
+            return (
+                Solution(point.theta + step, iterations + 1) if trusted else Solution(point.theta, iterations)
+            )
+        if stopping.exhausted(iterations):
+            return Solution(point.theta, iterations)
+        found, length = _search_line(objective, point, step, promise, stopping)
+        if found is point and struggling and not stopping.exhausted(iterations):
+            stopping.fall_short(
+                f"Rounding allows no further progress at a gap of {gap:.1e}. Scale X, or raise tol."
+            )
+            return Solution(point.theta, iterations)
+        struggling = length < 1 or gap > last_gap / 2
+        point, last_gap, iterations = found, gap if length == 1 else math.nan, iterations + 1
+    if not objective.ridge:
+        stopping.fall_short(_SEPARATION)
+    return Solution(point.theta, iterations)
+
+
+def _is_runaway(objective: Objective, step: Array, gap: float) -> bool:
+    """Whether a step that gains next to nothing still moves scores far: their rows' loss is vanishing."""
+    return objective.largest_score(step) > max(0.3, 300 * gap)
+
+
+def _search_line(
+    objective: Objective, point: Point, step: Array, promise: float, stopping: Stopping
+) -> tuple[Point, float]:
+    """The first point along the step that is low enough, and its share of the step; else `point` and zero."""
+    length = 1.0
+    for _ in range(40):
+        trial = objective.at(point.theta + length * step)
+        slope = float(np.vdot(trial.gradient, step))
+        # A convex function that still falls has fallen, even where rounding hides that from its value.
+        if trial.value <= point.value - 1e-4 * length * promise or (trial.value < math.inf and slope < 0):
+            return trial, length
+        if stopping.out_of_time():
+            break
+        least = length * promise / (2 * (trial.value - point.value + length * promise))
+        length *= min(0.5, max(0.05, least))
+    return point, 0.0

@@ -1,0 +1,51 @@
+"""An index for exact nearest neighbours by screened brute force."""
+
+import math
+
+import numpy as np
+
+from fastclf._features import Features, read_only
+from fastclf.data._sampling import column_medians, dense_sample
+from kernels_jit.neighbours import Search, find_nearest
+from kernels_jit.packing import Frame, gather_rows, pack_panels
+
+Array = np.ndarray
+
+_QUERY_ELEMENTS = 1 << 22  # packed at one time
+_RUN_ROWS = 64
+
+
+def _scattered(rows: Array) -> Array:
+    """The rows in short runs from all over: were sorted data met in order, every row might be the nearest yet."""
+    runs = np.random.default_rng(0).permutation(-(-len(rows) // _RUN_ROWS))
+    places = (runs[:, None] * _RUN_ROWS + np.arange(_RUN_ROWS)).ravel()
+    return rows[places[places < len(rows)]]
+
+
+class BruteForce:
+    """The rows X[rows], packed in float32 for the screen. X itself is kept for the exact distances."""
+
+    def __init__(self, X: Features, rows: Array, measure: int) -> None:
+        self._X, self._rows, self._measure = read_only(X), _scattered(rows), measure
+        sample = dense_sample(X)
+        centre = column_medians(sample)
+        # A power of two that brings typical values near 1, far from both ends of float32's range.
+        typical = float(np.median(np.abs(sample - centre).max(axis=1)))
+        self._frame = Frame(centre, math.ldexp(1, min(-math.frexp(typical)[1], 400)))
+        self._panels = pack_panels(self._X, self._rows, self._frame, np.float32)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def query(self, queries: Features, k: int) -> tuple[Array, Array]:
+        """The k nearest rows' distances and numbers, in order of (distance, number)."""
+        distances, found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
+        each = max(1, _QUERY_ELEMENTS // queries.shape[1])
+        for first in range(0, len(queries), each):
+            part = slice(first, first + each)
+            chunk = read_only(queries[part])
+            packed = gather_rows(chunk, np.arange(len(chunk)), self._frame, np.float32)
+            heaps = distances[part], found[part], np.empty(len(chunk), np.float32)
+            search = Search(self._measure, self._frame.scale, self._X, self._rows, chunk, *heaps)
+            find_nearest(search, packed, self._panels)
+        return distances, found

@@ -1,0 +1,153 @@
+"""A linear model's objective over a source: the summed loss plus the penalty."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastclf._features import check_values, kernel_matrix, read_only
+from fastclf.data._sampling import PIECE_ELEMENTS, SAMPLE_ROWS, column_medians, sample_rows
+from fastclf.data._source import Chunk, MemorySource, Source
+from fastclf.solvers._losses import LogLoss
+from kernels_jit.linear.gradient_step import Examples, gradient_step, linear_scores
+from kernels_jit.linear.moments import weighted_moments, weighted_squares
+
+Array = np.ndarray
+
+
+class Point(NamedTuple):
+    theta: Array
+    value: float
+    gradient: Array
+
+
+def typical_row(source: Source) -> Array:
+    """A centre for the columns. Any point amid the rows does, so a sample's medians save a pass."""
+    return column_medians(source.take(sample_rows(source.shape[0], SAMPLE_ROWS)).X)
+
+
+@dataclass(frozen=True)
+class Objective:
+    """boost × Σ weight × loss + ½ ridge × Σ coefficient², over the columns less `centre`.
+
+    θ has a row for each output: the coefficients, then the intercept, which stays zero if there is none.
+    """
+
+    loss: LogLoss
+    ridge: float
+    source: Source
+    centre: Array
+    has_intercept: bool
+    boost: float = 1.0
+
+    @property
+    def rows(self) -> int:
+        return self.source.shape[0]
+
+    def sample(self, count: int) -> Self:
+        """An estimate of this objective from `count` rows; itself if that is most of them."""
+        if 2 * count > self.rows:
+            return self
+        chunk = self.source.take(sample_rows(self.rows, count))
+        return replace(self, source=MemorySource(chunk), boost=self.boost * self.rows / count)
+
+    def ridges(self) -> Array:
+        """The penalty's curvature along a row of θ."""
+        return np.append(np.full(len(self.centre), self.ridge), 0)
+
+    def constrained(self, step: Array) -> Array:
+        """The step without the moves that are forbidden, or that change no prediction."""
+        step = step - step.mean(axis=0) if self.loss.ignores_common_shift else step.copy()
+        step[:, -1] *= self.has_intercept
+        return step
+
+    def _pass(self, theta: Array, direction: Array | None) -> tuple[float, Array]:
+        def summand(chunk: Chunk) -> Array:
+            weights = read_only(np.empty(0) if chunk.weights is None else chunk.weights)
+            examples = Examples(kernel_matrix(chunk.X), self.centre, read_only(chunk.labels), weights)
+            value, gradient = gradient_step(self.loss.code, examples, theta, direction)
+            return np.append(gradient, value)
+
+        sums = self.boost * self.source.reduce(summand)
+        return float(sums[-1]), sums[:-1].reshape(theta.shape)
+
+    def at(self, theta: Array) -> Point:
+        """Value and gradient, from one pass. The value is infinite where either overflows."""
+        value, gradient = self._pass(theta, None)
+        pull = self.ridges() * theta
+        value += np.vdot(pull, theta) / 2
+        return Point(
+            theta,
+            value if np.isfinite([value, gradient.sum()]).all() else math.inf,
+            self.constrained(gradient + pull),
+        )
+
+    def check_rows(self) -> None:
+        """Raise the error that names what is wrong with X. Passes notice it for free; this explains it."""
+        self.source.map(lambda chunk: check_values(chunk.X))
+
+    def value_at_zero(self) -> float:
+        def weight(chunk: Chunk) -> Array:
+            return np.array(len(chunk.labels) if chunk.weights is None else chunk.weights.sum())
+
+        return self.boost * float(self.source.reduce(weight)) * math.log(self.loss.classes)
+
+    def least_weight(self) -> float:
+        """The least weight of a row that has any."""
+
+        def least(chunk: Chunk) -> float:
+            return (
+                1 if chunk.weights is None else chunk.weights.min(where=chunk.weights > 0, initial=math.inf)
+            )
+
+        return self.boost * min(self.source.map(least))
+
+    def largest_score(self, theta: Array) -> float:
+        """The largest magnitude of a score on a row that has weight."""
+
+        def largest(chunk: Chunk) -> float:
+            counts = True if chunk.weights is None else chunk.weights > 0
+            return np.abs(linear_scores(kernel_matrix(chunk.X), self.centre, theta)).max(
+                where=counts, initial=0
+            )
+
+        return max(self.source.map(largest))
+
+    def hessian_times(self, theta: Array, direction: Array) -> Array:
+        """The Hessian's product with a direction, from one pass."""
+        return self.constrained(self._pass(theta, direction)[1] + self.ridges() * direction)
+
+    def _sum_curvatures(
+        self, theta: Array, first: Array, second: Array, moments: Callable[..., Array]
+    ) -> Array:
+        """Σ curvature × some moments of the row, for the pairs of outputs (first[p], second[p])."""
+
+        def summand(chunk: Chunk) -> Array:
+            total, each = np.zeros(()), -(-PIECE_ELEMENTS // len(first))
+            for start in range(0, len(chunk.labels), each):
+                piece = slice(start, start + each)
+                X = kernel_matrix(chunk.X[piece])
+                curvatures = self.loss.curvature(linear_scores(X, self.centre, theta), first, second)
+                if chunk.weights is not None:
+                    curvatures *= chunk.weights[piece]
+                total = total + moments(X, self.centre, np.ascontiguousarray(curvatures))
+            return total
+
+        return self.boost * self.source.reduce(summand)
+
+    def hessian(self, theta: Array) -> Array:
+        """The Hessian, with θ flattened."""
+        outputs, size = theta.shape
+        first, second = np.triu_indices(outputs)
+        blocks = np.empty((outputs, size, outputs, size))
+        blocks[first, :, second] = blocks[second, :, first] = self._sum_curvatures(
+            theta, first, second, weighted_moments
+        )
+        return blocks.reshape(theta.size, theta.size) + np.diag(np.tile(self.ridges(), outputs))
+
+    def hessian_diagonal(self, theta: Array) -> Array:
+        """The Hessian's diagonal, shaped like θ."""
+        outputs = np.arange(len(theta))
+        return self._sum_curvatures(theta, outputs, outputs, weighted_squares) + self.ridges()

@@ -1,0 +1,94 @@
+"""The user's limits on a fit: tolerance, iterations and time; its progress bar; and the warning if it stops short."""
+
+import math
+import time
+import warnings
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Self
+
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils._param_validation import Interval
+from tqdm import tqdm
+
+STOPPING_CONSTRAINTS = {
+    "tol": [Interval(Real, 0, None, closed="left")],
+    "max_time": [None, Interval(Real, 0, None, closed="right")],
+    "verbose": ["verbose"],
+    "warm_start": ["boolean"],
+}
+
+
+@dataclass
+class Stopping:
+    """The limits of one fit, used as a context around its solvers. It warns on leaving if one stopped short."""
+
+    name: str
+    tol: float
+    max_iter: float = math.inf
+    deadline: float = math.inf
+    verbose: bool = False
+    _shortfalls: dict[str, None] = field(default_factory=dict)
+    _bar: Any = None
+    _first_gap: float = 0.0
+    _part: tuple[float, float] = (0.0, 1.0)
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """The estimator's limits. Its time starts now."""
+        max_iter = math.inf if estimator.max_iter < 0 else estimator.max_iter
+        deadline = time.monotonic() + (estimator.max_time or math.inf)
+        return cls(
+            type(estimator).__name__, float(estimator.tol), max_iter, deadline, bool(estimator.verbose)
+        )
+
+    def __enter__(self) -> Self:
+        if self.verbose:
+            self._bar = tqdm(
+                desc=self.name, total=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}", miniters=0
+            )
+        return self
+
+    def __exit__(self, error: Any, *_: Any) -> None:
+        if self._bar is not None:
+            if not error and not self._shortfalls:
+                self._bar.update(1 - self._bar.n)
+            self._bar.close()
+        if self._shortfalls and not error:
+            message = f"{self.name} stopped before the optimum. " + " ".join(self._shortfalls)
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+    def begin_part(self, done: float, share: float) -> None:
+        """The gaps that follow belong to this share of the whole fit."""
+        self._part, self._first_gap = (done, share), 0.0
+
+    def report(self, gap: float) -> None:
+        """Show the gap; the bar fills as its logarithm nears that of `tol`."""
+        if self._bar is None:
+            return
+        goal = max(self.tol, 1e-16)
+        self._first_gap = max(self._first_gap, gap)
+        closed = math.log(self._first_gap / gap) / math.log(self._first_gap / goal) if gap > goal else 1
+        self._bar.set_postfix_str(f"gap {gap:.2e}", refresh=False)
+        self._bar.update(max(0, min(1, self._part[0] + self._part[1] * closed) - self._bar.n))
+
+    def out_of_time(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def exhausted(self, iterations: int) -> bool:
+        """Whether a solver that has not converged must stop now."""
+        if iterations >= self.max_iter:
+            self.fall_short(f"It reached max_iter={self.max_iter}; raise it.")
+        elif self.out_of_time():
+            self.fall_short("It reached max_time; raise it, or fit again with warm_start=True.")
+        else:
+            return False
+        return True
+
+    def fall_short(self, reason: str) -> None:
+        """Record why a solver stopped short, for the warning."""
+        self._shortfalls[reason] = None
+
+    @property
+    def fell_short(self) -> bool:
+        return bool(self._shortfalls)

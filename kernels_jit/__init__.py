@@ -1,0 +1,1 @@
+"""fastclf's compiled loops. Private: any name here may change in any release."""

@@ -1,0 +1,54 @@
+"""The one compile decorator, and the flags that it owns."""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any, Literal
+
+from numba import njit, types
+
+from kernels_jit.runtime.cache import DiskCache
+from kernels_jit.runtime.threads import ParallelKernel
+
+# No fastmath: the loops state their own vectors and fused multiply-adds, so LLVM may reorder nothing,
+# NaN checks survive, and a kernel's twins give the same bits.
+_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+
+# No reference counts: threads would fight over the counter of every array that they share.
+BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
+
+
+def jit(role: Literal["block", "inline", "serial", "parallel"]) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function for one of four roles.
+
+    block     called by compiled code only; it neither allocates nor returns arrays
+    inline    a block small enough to be copied into its callers
+    serial    called from Python, and cached on disk
+    parallel  a `prange` over blocks, called through `ParallelKernel.run`, with a serial twin
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        if role == "parallel":
+            return ParallelKernel(_entry(function, parallel=True), _entry(function, parallel=False))
+        if role == "serial":
+            return _entry(function, parallel=False)
+        return _block(function, inline=role == "inline")
+
+    return decorate
+
+
+def _entry(function: Any, parallel: bool) -> Any:
+    # A name for each twin keeps their cache entries and their linker symbols apart.
+    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    twin.__qualname__ = f"{function.__qualname__}_{'parallel' if parallel else 'serial'}"
+    twin.__doc__ = function.__doc__
+    dispatcher = njit(parallel=parallel, **_FLAGS)(twin)
+    dispatcher._cache = DiskCache(twin)
+    return dispatcher
+
+
+def _block(function: Callable[..., Any], inline: bool) -> Any:
+    dispatcher = njit(forceinline=inline, **BLOCK_FLAGS)(function)
+    resolve = dispatcher.get_call_template
+    # Numba would compile the block again for each constant that a caller passes.
+    dispatcher.get_call_template = lambda args, keywords: resolve(tuple(map(types.unliteral, args)), keywords)
+    return dispatcher

@@ -1,0 +1,85 @@
+"""Sharing a kernel's tasks among threads, and knowing when not to."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
+
+from kernels_jit.runtime.queue import new_queue
+
+# Costs count the multiply-adds that a tile would do in the same time: some 30 a nanosecond.
+TINY_COST = 2e6  # less than this does not repay waking the threads
+_BATCH_COST = 2e9  # a thread's work between two looks at Ctrl-C
+
+_limit: ContextVar[int] = ContextVar("limit", default=numba.config.NUMBA_NUM_THREADS)
+# Held by whoever uses Numba's threads: its workqueue layer aborts on a second caller.
+_pool = threading.Lock()
+# GNU OpenMP kills a forked child that touches its parent's threads.
+_forked = threading.Event()
+
+
+def _enter_forked_child() -> None:
+    global_compiler_lock.release()
+    _forked.set()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        # A fork in the middle of another thread's compile would leave the child's lock held for ever.
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=_enter_forked_child,
+    )
+
+
+@contextmanager
+def thread_limit(threads: int) -> Iterator[None]:
+    """Run this thread's kernels on at most so many threads."""
+    token = _limit.set(max(1, min(threads, numba.config.NUMBA_NUM_THREADS)))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def usable_threads() -> int:
+    """The most workers that a kernel called now can have; scratch space is sized by it."""
+    return 1 if _forked.is_set() else _limit.get()
+
+
+class ParallelKernel:
+    """A function `(queue, workers, *arguments)` whose workers claim tasks until the queue is empty.
+
+    What a task computes must not depend on its worker, so that results do not depend on the threads.
+    """
+
+    def __init__(self, parallel: Any, serial: Any) -> None:
+        self.parallel, self.serial = parallel, serial
+
+    def run(self, tasks: int, cost: float, *arguments: Any) -> None:
+        """Do every task, in batches short enough for Ctrl-C. `cost` is that of all tasks together."""
+        workers = 1 if cost < TINY_COST else min(tasks, usable_threads())
+        batch = workers * max(1, int(tasks * _BATCH_COST / max(cost, 1)))
+        for first in range(0, tasks, batch):
+            self._run_batch(new_queue(first, min(first + batch, tasks)), workers, arguments)
+
+    def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
+        if workers == 1 or not _pool.acquire(blocking=False):
+            self.serial(queue, 1, *arguments)
+            return
+        try:
+            allowed = numba.get_num_threads()
+            workers = min(workers, allowed)
+            numba.set_num_threads(workers)
+            try:
+                self.parallel(queue, workers, *arguments)
+            finally:
+                numba.set_num_threads(allowed)
+        finally:
+            _pool.release()

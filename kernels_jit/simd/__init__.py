@@ -1,0 +1,1 @@
+"""Explicit vectors for Numba, and elementary functions on them."""

@@ -1,0 +1,121 @@
+"""Moving vectors to and from C-contiguous arrays. Offsets count elements of the flattened array."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from kernels_jit.simd.lanes import Lanes
+from kernels_jit.simd.vector import Vector
+from kernels_jit.target import CACHE_LINE_BYTES
+
+
+class Memory:
+    """An array as seen by an intrinsic. It honours NUMBA_BOUNDSCHECK, which pointers alone would not."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        if kind.layout != "C":
+            raise TypeError(f"vectors need a C-contiguous array, not {kind}")
+        self._context, self.builder = context, builder
+        self._array = context.make_array(kind)(context, builder, value)
+        self.element, self.size = context.get_value_type(kind.dtype), self._array.nitems
+        self.panel_lanes = Vector.widest(kind.dtype).lanes
+
+    def _address(self, offset: Any, count: int) -> Any:
+        builder = self.builder
+        if self._context.enable_boundscheck:
+            for index in (offset, builder.add(offset, offset.type(count - 1))):
+                with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, self.size)):
+                    self._context.call_conv.return_user_exc(builder, IndexError, ("vector out of bounds",))
+        return builder.gep(self._array.data, [offset])
+
+    def _vector_address(self, offset: Any, count: int) -> Any:
+        kind = ir.VectorType(self.element, count)
+        return self.builder.bitcast(self._address(offset, count), kind.as_pointer())
+
+    def spread(self, offset: Any, count: int) -> Lanes:
+        return Lanes.spread(self.builder, self.builder.load(self._address(offset, 1)), count)
+
+    def load(self, offset: Any, count: int) -> Lanes:
+        return Lanes(self.builder, self.builder.load(self._vector_address(offset, count), align=1))
+
+    def store(self, offset: Any, vector: Lanes) -> None:
+        vector = _converted(vector, self.element)
+        self.builder.store(vector.value, self._vector_address(offset, vector.value.type.count), align=1)
+
+
+def _converted(vector: Lanes, element: Any) -> Lanes:
+    builder, kind = vector.builder, vector.value.type
+    if kind.element == element:
+        return vector
+    convert = builder.fpext if element == ir.DoubleType() else builder.fptrunc
+    return Lanes(builder, convert(vector.value, ir.VectorType(element, kind.count)))
+
+
+@intrinsic
+def load(_: Any, like: Any, array: Any, offset: Any) -> Any:
+    """The elements from `offset` on, converted to a vector like this one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        loaded = Memory(context, builder, array, args[1]).load(args[2], like.lanes)
+        return _converted(loaded, args[0].type.element).value
+
+    return like(like, array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector at `offset`, converted to the array's type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        Memory(context, builder, array, args[0]).store(args[1], Lanes(builder, args[2]))
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def accumulate(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Add a vector to the elements from `offset` on, in the array's precision."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        memory = Memory(context, builder, array, args[0])
+        before = memory.load(args[1], vector.lanes)
+        memory.store(args[1], before + _converted(Lanes(builder, args[2]), before.value.type.element))
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start fetching an element into the second-level cache. An offset past the end does no harm."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, second_level, data = flag(0), flag(2), flag(1)
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, second_level, data])
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def stack_vectors(_: Any, like: Vector, count: Any) -> Any:
+    """Uninitialised room for a constant number of vectors, until the calling function returns."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind, size = types.Array(like.dtype, 1, "C"), count.literal_value * like.lanes
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = cgutils.alloca_once(builder, context.get_value_type(like.dtype), size=size)
+        data.align = CACHE_LINE_BYTES
+        array, itemsize = context.make_array(kind)(context, builder), like.dtype.bitwidth // 8
+        shape, strides = [cgutils.intp_t(size)], [cgutils.intp_t(itemsize)]
+        populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+        return array._getvalue()
+
+    return kind(like, count), emit

@@ -1,0 +1,55 @@
+"""Vector and tile shapes, all derived from the CPU that Numba compiles for."""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from llvmlite import binding
+from numba.core.codegen import get_host_cpu_features
+from numpy.typing import DTypeLike
+
+# Six rows need the fewest loads for each multiply-add that still fit 16 or 32 registers.
+TILE_ROWS = 6
+
+
+class Registers(NamedTuple):
+    """A CPU's vector registers."""
+
+    number: int
+    size: int
+
+    @property
+    def vector_bytes(self) -> int:
+        """The widest vector that leaves room for a tile's sums, one operand and two temporaries."""
+        return (self.number - 2) // (TILE_ROWS + 1) * self.size
+
+
+def registers_of(triple: str, features: str) -> Registers:
+    """The registers of an LLVM target."""
+    enabled = set(features.split(","))
+    if "+avx512f" in enabled:
+        return Registers(32, 64)
+    if "+avx" in enabled:
+        return Registers(16, 32)
+    return Registers(32 if triple.startswith(("aarch64", "arm64")) else 16, 16)
+
+
+_features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+VECTOR_BYTES = registers_of(binding.get_process_triple(), _features).vector_bytes
+
+# The rows that meet one panel while it is in the first-level cache.
+STRIP_ROWS = 8 * TILE_ROWS
+# The operands that a task keeps in the second-level cache: half of the smallest in common use.
+RESIDENT_BYTES = 128 * 1024
+CACHE_LINE_BYTES = 64
+
+
+def lanes_of(dtype: DTypeLike) -> int:
+    """The numbers in one full-width vector."""
+    return VECTOR_BYTES // np.dtype(dtype).itemsize
+
+
+def padded_length(count: int) -> int:
+    """The count, rounded up to a whole number of vectors of either precision."""
+    lanes = lanes_of(np.float32)
+    return -(-count // lanes) * lanes

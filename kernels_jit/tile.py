@@ -1,0 +1,129 @@
+"""The register tile: dot products or distances between a few rows and the lanes of a panel.
+
+It writes a strip small enough for the first-level cache, which its consumer (store, weighted sum or top k)
+reads at once. One compiled tile thereby serves every kernel function and every consumer.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from kernels_jit.packing import Panels, Rows
+from kernels_jit.rows import Array
+from kernels_jit.runtime import jit
+from kernels_jit.simd.lanes import Lanes
+from kernels_jit.simd.memory import Memory, load, store
+from kernels_jit.simd.vector import fma, lanewise, panel_lanes, wide_zero
+from kernels_jit.target import TILE_ROWS
+
+# What the tile measures between x and z. Compressed rows offer the first two.
+DOT = 0  # x·z
+EXPANDED = 1  # ‖x‖² − 2x·z + ‖z‖²: as cheap as DOT, but it cancels
+SQUARED = 2  # Σ(x − z)²
+MANHATTAN = 3  # Σ|x − z|
+
+
+def _product(total: Lanes, x: Lanes, z: Lanes) -> Lanes:
+    return x.fma(z, total)
+
+
+def _squared_difference(total: Lanes, x: Lanes, z: Lanes) -> Lanes:
+    difference = z - x
+    return difference.fma(difference, total)
+
+
+def _absolute_difference(total: Lanes, x: Lanes, z: Lanes) -> Lanes:
+    return total + abs(z - x)
+
+
+def _expand(dot: Lanes, row_norm: Lanes, panel_norms: Lanes) -> Lanes:
+    return dot.fma(-2, row_norm + panel_norms).at_least(0)
+
+
+_expanded = lanewise(_expand)
+_TERMS = {DOT: _product, EXPANDED: _product, SQUARED: _squared_difference, MANHATTAN: _absolute_difference}
+
+
+def _emit_tile(measure: int, height: int, arrays: list[Memory], first: Any, at: Any, step: Any) -> None:
+    """Instructions for `height` rows from `first` against one panel, with the sums in registers."""
+    values, norms, panel, panel_norms, out = arrays
+    builder, lanes, whole = out.builder, out.panel_lanes, cgutils.intp_t
+    width = builder.udiv(panel.size, whole(lanes))
+    rows = [builder.add(first, whole(r)) for r in range(height)]
+    zero = ir.VectorType(out.element, lanes)(None)
+    sums = [cgutils.alloca_once_value(builder, zero) for _ in rows]
+    with cgutils.for_range(builder, width) as feature:
+        z = panel.load(builder.mul(feature.index, whole(lanes)), lanes)
+        for row, total in zip(rows, sums, strict=True):
+            x = values.spread(builder.add(builder.mul(row, width), feature.index), lanes)
+            builder.store(_TERMS[measure](Lanes(builder, builder.load(total)), x, z).value, total)
+    for r, (row, total) in enumerate(zip(rows, sums, strict=True)):
+        result = Lanes(builder, builder.load(total))
+        if measure == EXPANDED:
+            result = _expand(result, norms.spread(row, lanes), panel_norms.load(whole(0), lanes))
+        out.store(builder.add(at, builder.mul(step, whole(r))), result)
+
+
+def _tiles(height: int) -> Any:
+    """An intrinsic with the tile of this height for every measure."""
+
+    @intrinsic
+    def tile(_: Any, measure: Any, arrays: Any, first: Any, at: Any, step: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            unpacked = zip(arrays, cgutils.unpack_tuple(builder, args[1]), strict=True)
+            memories = [Memory(context, builder, *array) for array in unpacked]
+            for code in _TERMS:
+                with builder.if_then(builder.icmp_signed("==", args[0], cgutils.intp_t(code))):
+                    _emit_tile(code, height, memories, *args[2:])
+
+        return types.void(types.intp, arrays, types.intp, types.intp, types.intp), emit
+
+    return tile
+
+
+_full_tile, _one_row_tile = _tiles(TILE_ROWS), _tiles(1)
+
+
+@jit("inline")
+def _compressed_dots(rows: Rows, r: int, panel: Array) -> Any:
+    """One compressed row against a panel: it costs only the row's non-zeros."""
+    zero = total = wide_zero(panel)
+    for entry in range(np.uint64(rows.starts[r]), np.uint64(rows.starts[r + 1])):
+        total = fma(load(zero, panel, rows.columns[entry] * panel_lanes(panel)), rows.values[entry], total)
+    return total
+
+
+@jit("block")
+def measure_strip(
+    measure: int,
+    rows: Rows,
+    first: int,
+    stop: int,
+    panels: Panels,
+    begin: int,
+    end: int,
+    out: Array,
+    step: int,
+) -> None:
+    """Rows first..stop against panels begin..end. Row r starts at out[(r − first) × step]."""
+    lanes = panel_lanes(out)
+    tiled = stop - (stop - first) % TILE_ROWS
+    for p in range(begin, end):
+        panel, norms = panels.values[p], panels.norms[p * lanes : (p + 1) * lanes]
+        at = (p - begin) * lanes - first * step
+        if len(rows.starts):
+            for r in range(first, stop):
+                result = _compressed_dots(rows, r, panel)
+                if measure == EXPANDED:
+                    result = _expanded(result, rows.norms[r], load(result, norms, 0))
+                store(out, at + r * step, result)
+        else:
+            arrays = (rows.values, rows.norms, panel, norms, out)
+            for r in range(first, tiled, TILE_ROWS):
+                _full_tile(measure, arrays, r, at + r * step, step)
+            for r in range(tiled, stop):
+                _one_row_tile(measure, arrays, r, at + r * step, step)
