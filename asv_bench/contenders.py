@@ -32,8 +32,7 @@ class Contender:
 def svm(estimator: str) -> tuple[Contender, ...]:
     modules = {OURS: "fastclf", "sklearn": "sklearn.svm", "sklearnex": "sklearnex.svm"}
     return tuple(
-        Contender(library, f"{module}:{estimator}", {"cache_size": 2000})
-        for library, module in modules.items()
+        Contender(library, f"{module}:{estimator}", {"cache_size": 2000}) for library, module in modules.items()
     )
 
 

@@ -22,7 +22,7 @@ def _is_plain(X: Any) -> bool:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """A C-contiguous view. Kernels get every user's array this way, so that one compile serves all."""
-    view = np.require(array, requirements="CAE").view()
+    view = np.require(array, requirements=["C", "A", "E"]).view()
     view.flags.writeable = False
     return view
 
@@ -47,9 +47,7 @@ def checked_features(estimator: Any, X: Any, *, fitting: bool) -> Features:
 def checked_matrix(X: Any, name: str) -> Features:
     """A matrix for a function. The values are not checked."""
     _refuse_sparse(X, "fastclf.pairwise")
-    return read_only(
-        X if _is_plain(X) else check_array(X, dtype=_FLOATS, ensure_all_finite=False, input_name=name)
-    )
+    return read_only(X if _is_plain(X) else check_array(X, dtype=_FLOATS, ensure_all_finite=False, input_name=name))
 
 
 def check_values(X: Features, name: str = "X") -> float:
@@ -60,16 +58,10 @@ def check_values(X: Features, name: str = "X") -> float:
         assert_all_finite(values, input_name=name)
         if not np.isfinite(largest):  # scikit-learn's `assume_finite` is set
             raise ValueError(f"Input {name} contains NaN or infinity.")
-        raise ValueError(
-            f"Input {name} contains {largest:.3g}, above the limit of {LARGEST_VALUE:g}. Scale it."
-        )
+        raise ValueError(f"Input {name} contains {largest:.3g}, above the limit of {LARGEST_VALUE:g}. Scale it.")
     return largest
 
 
 def kernel_matrix(X: Features) -> Matrix:
     """X as the kernels take it."""
-    return (
-        Csr(read_only(X.data), read_only(X.indices), read_only(X.indptr))
-        if sparse.issparse(X)
-        else read_only(X)
-    )
+    return Csr(read_only(X.data), read_only(X.indices), read_only(X.indptr)) if sparse.issparse(X) else read_only(X)

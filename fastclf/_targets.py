@@ -49,9 +49,7 @@ def _distinct(y: Array) -> tuple[Array, Array]:
     try:
         return np.unique(y, return_inverse=True)
     except TypeError as error:
-        raise ValueError(
-            "The labels in y mix types that cannot be ordered, such as text and numbers."
-        ) from error
+        raise ValueError("The labels in y mix types that cannot be ordered, such as text and numbers.") from error
 
 
 def encoded_labels(y: Any, rows: int) -> tuple[Array, Array]:

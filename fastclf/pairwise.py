@@ -83,8 +83,6 @@ def sigmoid_kernel(
 
 
 @_checked
-def pairwise_distances(
-    X: Any, Y: Any = None, metric: str = "euclidean", *, n_jobs: int | None = None
-) -> np.ndarray:
+def pairwise_distances(X: Any, Y: Any = None, metric: str = "euclidean", *, n_jobs: int | None = None) -> np.ndarray:
     """Distances by direct differences, so that they are accurate far from the origin too."""
     return pairwise_matrix(DISTANCES[METRIC_ALIASES.get(metric, metric)], X, Y, n_jobs)

@@ -14,7 +14,7 @@ from kernels_jit.target import RESIDENT_BYTES, STRIP_ROWS, TILE_ROWS
 from kernels_jit.tile import measure_strip
 
 _TASKS_PER_THREAD = 16  # enough that none waits long for the last one
-_STORED_TASK_ROWS = 4 * STRIP_ROWS
+_STORED_TASK_ROWS = 32 * TILE_ROWS
 # A stored strip is low and wide, so that it is written as a few long runs.
 _STORED_STRIP_PANELS = STRIP_ROWS // TILE_ROWS
 
@@ -38,9 +38,7 @@ def _panels_per_task(panels: Panels, row_blocks: int = 1) -> int:
 
 
 @jit("block")
-def _store_task(
-    task: int, each: int, kernel: Kernel, rows: Rows, panels: Panels, out: Array, to: Array
-) -> None:
+def _store_task(task: int, each: int, kernel: Kernel, rows: Rows, panels: Panels, out: Array, to: Array) -> None:
     zero, lanes = wide_zero(out), panel_lanes(out)
     strip = stack_vectors(zero, STRIP_ROWS)
     block, group = divmod(task, -(-len(panels.values) // each))
@@ -93,9 +91,7 @@ def _weigh_strip(strip: Array, factors: Array, out: Array, at: int) -> None:
 
 
 @jit("block")
-def _sum_task(
-    begin: int, end: int, kernel: Kernel, rows: Rows, panels: Panels, weights: Weights, out: Array
-) -> None:
+def _sum_task(begin: int, end: int, kernel: Kernel, rows: Rows, panels: Panels, weights: Weights, out: Array) -> None:
     lanes = panel_lanes(panels.values)
     strip = stack_vectors(wide_zero(panels.values), STRIP_ROWS)
     for group in range(len(weights.targets)):
@@ -122,9 +118,7 @@ def _sum(
 ) -> None:
     for _ in prange(workers):
         for task in claimed(queue):
-            _sum_task(
-                task * each, min((task + 1) * each, len(panels.values)), kernel, rows, panels, weights, out
-            )
+            _sum_task(task * each, min((task + 1) * each, len(panels.values)), kernel, rows, panels, weights, out)
 
 
 def add_weighted_gram(kernel: Kernel, rows: Rows, panels: Panels, weights: Weights, out: Array) -> None:

@@ -31,7 +31,7 @@ _TASK_COST = 5e8  # of one task's pairs between two returns to Python
 
 
 class Search(NamedTuple):
-    """Queries against the rows X[index]. Row q of `distances` and `found` is query q's heap.
+    """Queries against the rows X[order]. Row q of `distances` and `found` is query q's heap.
 
     The screen's operands are both scaled by `scale`. `limits[q]` is the screened measure above which a row
     cannot enter the heap.
@@ -40,7 +40,7 @@ class Search(NamedTuple):
     measure: int
     scale: float
     X: Array
-    index: Array
+    order: Array
     queries: Array
     distances: Array
     found: Array
@@ -82,7 +82,7 @@ def _screen_limit(measure: int, radius: float, query_norm: float, width: int) ->
 @jit("block")
 def _decide(search: Search, q: int, query_norm: float, position: int) -> None:
     """Give one row that passed the screen its place, if it has one."""
-    row, distances, found = search.index[position], search.distances[q], search.found[q]
+    row, distances, found = search.order[position], search.distances[q], search.found[q]
     distance = _distance(search.measure, search.X[row], search.queries[q])
     if precedes(distance, row, distances[0], found[0]):
         replace_top(distances, found, distance, row)
@@ -91,9 +91,7 @@ def _decide(search: Search, q: int, query_norm: float, position: int) -> None:
 
 
 @jit("block")
-def _search_task(
-    first: int, stop: int, begin: int, end: int, search: Search, rows: Rows, panels: Panels
-) -> None:
+def _search_task(first: int, stop: int, begin: int, end: int, search: Search, rows: Rows, panels: Panels) -> None:
     zero, lanes = wide_zero(panels.values), panel_lanes(panels.values)
     strip, limits = stack_vectors(zero, STRIP_ROWS), search.limits
     for p in range(begin, end):
@@ -105,7 +103,7 @@ def _search_task(
                 while passed:
                     position = p * lanes + lowest_bit(passed)
                     passed &= passed - np.uint64(1)
-                    if position < len(search.index):
+                    if position < len(search.order):
                         _decide(search, top + r, rows.norms[top + r], position)
     if end == len(panels.values):
         for q in range(first, stop):
@@ -118,20 +116,18 @@ def _search(
 ) -> None:
     for _ in prange(workers):
         for task in claimed(queue):
-            _search_task(
-                task * each, min((task + 1) * each, len(rows.norms)), begin, end, search, rows, panels
-            )
+            _search_task(task * each, min((task + 1) * each, len(rows.norms)), begin, end, search, rows, panels)
 
 
 def find_nearest(search: Search, rows: Rows, panels: Panels) -> None:
     """Fill `distances` and `found` with each query's nearest rows, in order of (distance, row number).
 
-    `rows` are the queries and `panels` the rows X[index], both in float32 and in one frame.
+    `rows` are the queries and `panels` the rows X[order], both in float32 and in one frame.
     """
     search.distances[:], search.found[:], search.limits[:] = np.inf, len(search.X), np.inf
     queries, width = search.queries.shape
     shared = -(-queries // (4 * usable_threads() * TILE_ROWS)) * TILE_ROWS
-    resident = min(max(1, RESIDENT_BYTES // (4 * width * STRIP_ROWS)), 2) * STRIP_ROWS
+    resident = min(max(8, RESIDENT_BYTES // (4 * width * TILE_ROWS)), 16) * TILE_ROWS
     each = min(shared, resident)
     panel_cost = len(panels.norms) // len(panels.values) * (width + 8)
     stride = max(1, int(_TASK_COST / (each * panel_cost)))

@@ -27,7 +27,8 @@ class Frame(NamedTuple):
 class Rows(NamedTuple):
     """The tile's left operand: row after row, and their squared norms.
 
-    Dense rows have no `starts`. Compressed rows keep only their non-zeros, as in CSR.
+    Dense rows have no `starts`. Compressed rows keep their non-zeros, as in CSR, and one zero where
+    that makes their number even.
     """
 
     values: Array
@@ -73,9 +74,7 @@ def pack_range(X: Matrix, index: Array, frame: Frame, panels: Panels, first: int
 
 
 @jit("parallel")
-def _pack(
-    queue: Array, workers: int, X: Matrix, index: Array, frame: Frame, panels: Panels, each: int
-) -> None:
+def _pack(queue: Array, workers: int, X: Matrix, index: Array, frame: Frame, panels: Panels, each: int) -> None:
     for _ in prange(workers):
         for task in claimed(queue):
             pack_range(X, index, frame, panels, task * each, min((task + 1) * each, len(panels.values)))
@@ -116,6 +115,9 @@ def _gather(X: Matrix, index: Array, frame: Frame, rows: Rows) -> None:
                 value = rows.values[np.uint64(at)] = row[k]
                 rows.columns[np.uint64(at)] = k
                 at += value != 0
+            if at % 2:
+                rows.values[at], rows.columns[at] = 0, 0
+                at += 1
             rows.starts[r + 1] = at
         else:
             at += width
@@ -123,7 +125,7 @@ def _gather(X: Matrix, index: Array, frame: Frame, rows: Rows) -> None:
 
 def gather_rows(X: Matrix, index: Array, frame: Frame, dtype: DTypeLike, compress: bool = False) -> Rows:
     """The rows X[index] as a left operand. It reserves room for all their elements, zeros too."""
-    size = len(index) * len(frame.centre)
+    size = len(index) * (len(frame.centre) + compress)
     rows = Rows(
         np.empty(size, dtype),
         np.empty(size if compress else 0, np.uint32),

@@ -37,8 +37,8 @@ def registers_of(triple: str, features: str) -> Registers:
 _features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 VECTOR_BYTES = registers_of(binding.get_process_triple(), _features).vector_bytes
 
-# The rows that meet one panel while it is in the first-level cache.
-STRIP_ROWS = 8 * TILE_ROWS
+# The rows that meet one panel while it is in the first-level cache, where their results take up to 12 kB.
+STRIP_ROWS = min(16, 12 * 1024 // (TILE_ROWS * VECTOR_BYTES)) * TILE_ROWS
 # The operands that a task keeps in the second-level cache: half of the smallest in common use.
 RESIDENT_BYTES = 128 * 1024
 CACHE_LINE_BYTES = 64

@@ -41,7 +41,8 @@ def _absolute_difference(total: Lanes, x: Lanes, z: Lanes) -> Lanes:
 
 
 def _expand(dot: Lanes, row_norm: Lanes, panel_norms: Lanes) -> Lanes:
-    return dot.fma(-2, row_norm + panel_norms).at_least(0)
+    # Next to zero rather than zero, which LLVM would compare with in two instructions.
+    return dot.fma(-2, row_norm + panel_norms).at_least(float(dot.info.smallest_normal) * 2**26)
 
 
 _expanded = lanewise(_expand)
@@ -90,11 +91,15 @@ _full_tile, _one_row_tile = _tiles(TILE_ROWS), _tiles(1)
 
 @jit("inline")
 def _compressed_dots(rows: Rows, r: int, panel: Array) -> Any:
-    """One compressed row against a panel: it costs only the row's non-zeros."""
-    zero = total = wide_zero(panel)
-    for entry in range(np.uint64(rows.starts[r]), np.uint64(rows.starts[r + 1])):
-        total = fma(load(zero, panel, rows.columns[entry] * panel_lanes(panel)), rows.values[entry], total)
-    return total
+    """One compressed row against a panel, at the cost of its non-zeros. Two chains of additions overlap."""
+    lanes, one = panel_lanes(panel), np.uint64(1)
+    zero = even = odd = wide_zero(panel)
+    entry, stop = np.uint64(rows.starts[r]), np.uint64(rows.starts[r + one])
+    while entry < stop:
+        even = fma(load(zero, panel, rows.columns[entry] * lanes), rows.values[entry], even)
+        odd = fma(load(zero, panel, rows.columns[entry + one] * lanes), rows.values[entry + one], odd)
+        entry += one + one
+    return even + odd
 
 
 @jit("block")
@@ -117,9 +122,9 @@ def measure_strip(
         at = (p - begin) * lanes - first * step
         if len(rows.starts):
             for r in range(first, stop):
-                result = _compressed_dots(rows, r, panel)
+                result = _compressed_dots(rows, np.uint64(r), panel)
                 if measure == EXPANDED:
-                    result = _expanded(result, rows.norms[r], load(result, norms, 0))
+                    result = _expanded(result, rows.norms[np.uint64(r)], load(result, norms, 0))
                 store(out, at + r * step, result)
         else:
             arrays = (rows.values, rows.norms, panel, norms, out)

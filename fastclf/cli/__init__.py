@@ -12,9 +12,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     parser = argparse.ArgumentParser(prog="fastclf", description="Fast, exact classifiers.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    demo = commands.add_parser(
-        "demo", help="train three classifiers on handwritten digits, and report on each"
-    )
+    demo = commands.add_parser("demo", help="train three classifiers on handwritten digits, and report on each")
     demo.set_defaults(run=run_demo)
     try:
         parser.parse_args(arguments).run()

@@ -29,7 +29,6 @@ def run_demo() -> None:
             predicted = model.predict(X_test)
             end = time.perf_counter()
             print(f"\n{model}: accuracy {accuracy_score(y_test, predicted):.4f}")
-            print(
-                f"fit {1e3 * (fitted - start):.1f} ms on {len(X_train)} digits, predict {1e3 * (end - fitted):.1f} ms on {len(X_test)}\n"
-            )
+            print(f"fit on {len(X_train)} digits: {1e3 * (fitted - start):.1f} ms")
+            print(f"predict {len(X_test)} digits: {1e3 * (end - fitted):.1f} ms\n")
             print(classification_report(y_test, predicted, digits=3), end="", flush=True)

@@ -45,9 +45,7 @@ def _sigmoid_bounds(kernel: Kernel, reach: float) -> Bounds:
 
 
 def _rbf_bounds(kernel: Kernel, reach: float) -> Bounds:
-    return Bounds(
-        1, 1 + (kernel.gamma * reach if kernel.measure == tile.EXPANDED else math.sqrt(kernel.gamma * reach))
-    )
+    return Bounds(1, 1 + (kernel.gamma * reach if kernel.measure == tile.EXPANDED else math.sqrt(kernel.gamma * reach)))
 
 
 def _laplacian_bounds(kernel: Kernel, reach: float) -> Bounds:

@@ -25,9 +25,7 @@ def pairwise_matrix(
     kernel = formula.kernel(1 / X.shape[1] if gamma is None else gamma, **parameters)
     dtype = np.result_type(X.dtype, Y.dtype)
     with threads_for(n_jobs):
-        gram = TiledGram(
-            X, formula, kernel, cancellation=_SINGLE_CANCELLATION if dtype == np.float32 else 100
-        )
+        gram = TiledGram(X, formula, kernel, cancellation=_SINGLE_CANCELLATION if dtype == np.float32 else 100)
         # Float32 rows near either end of their range are worked on in float64.
         precision = dtype if gram.fits_float32 and largest < 1e15 else np.float64
         out, rows = np.empty((X.shape[0], Y.shape[0]), precision), np.arange(X.shape[0])
@@ -41,8 +39,6 @@ def pairwise_matrix(
         np.finfo(dtype).max
     )
     if doubtful and not np.isfinite([out.max(), out.min()]).all():
-        cause = (
-            "gamma and degree: a base is negative or its power too large" if kernel.curve == POWER else "X"
-        )
+        cause = "gamma and degree: a base is negative or its power too large" if kernel.curve == POWER else "X"
         raise ValueError(f"The result has values that {dtype} cannot hold. Check {cause}.")
     return out

@@ -42,7 +42,7 @@ class TiledGram:
         if kernel.measure == EXPANDED and not kernel.gamma * self.reach <= cancellation:
             kernel = kernel._replace(measure=SQUARED)
         self.kernel, self._bounds = kernel, formula.bounds(kernel, self.reach)
-        density = np.count_nonzero(sample != self.centre) / sample.size
+        density = float(np.mean(sample != self.centre))
         self.compress = kernel.measure in (DOT, EXPANDED) and density < _MOST_DENSITY
         self._terms = max(1, density * X.shape[1])
         self.is_linear = (kernel.measure, kernel.curve) == (DOT, PLAIN)
@@ -63,9 +63,7 @@ class TiledGram:
         """About the largest error in one kernel value between rows of X."""
         exact_input = dtype == np.float64 and self.kernel.measure not in (DOT, EXPANDED)
         return (
-            float(np.finfo(np.dtype(dtype)).eps)
-            * (1 if exact_input else self._bounds.error)
-            * math.sqrt(self._terms)
+            float(np.spacing(np.ones((), dtype))) * (1 if exact_input else self._bounds.error) * math.sqrt(self._terms)
         )
 
     def frame(self, dtype: DTypeLike, as_stored: bool = False) -> Frame:
@@ -73,13 +71,9 @@ class TiledGram:
         direct = self.kernel.measure not in (DOT, EXPANDED)
         return Frame(self._origin if direct and (as_stored or dtype == np.float64) else self.centre)
 
-    def columns(
-        self, index: Array, dtype: DTypeLike, Z: Features = None, as_stored: bool = False
-    ) -> "TiledColumns":
+    def columns(self, index: Array, dtype: DTypeLike, Z: Features = None, as_stored: bool = False) -> "TiledColumns":
         """The rows Z[index], by default of X, ready to meet rows of X."""
-        return TiledColumns(
-            self, self.X if Z is None else kernel_matrix(Z), index, dtype, self.frame(dtype, as_stored)
-        )
+        return TiledColumns(self, self.X if Z is None else kernel_matrix(Z), index, dtype, self.frame(dtype, as_stored))
 
 
 class TiledColumns:

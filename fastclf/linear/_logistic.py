@@ -111,16 +111,12 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         if self.penalty in (None, "none") or math.isinf(self.C):
             return 0.0
         if self.penalty in ("l1", "elasticnet") or self.l1_ratio:
-            raise not_built(
-                self, f"an L1 or elastic-net penalty (penalty={self.penalty!r}, l1_ratio={self.l1_ratio})"
-            )
+            raise not_built(self, f"an L1 or elastic-net penalty (penalty={self.penalty!r}, l1_ratio={self.l1_ratio})")
         return 1 / float(self.C)
 
     def _check_classes(self, count: int) -> None:
         if count > MOST_CLASSES:
-            raise ValueError(
-                f"y has {count} classes, above the limit of {MOST_CLASSES}. Is it a regression target?"
-            )
+            raise ValueError(f"y has {count} classes, above the limit of {MOST_CLASSES}. Is it a regression target?")
         if count > 2 and self.multi_class == "ovr":
             raise not_built(self, 'multi_class="ovr"')
 

@@ -62,9 +62,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborSearch):
         if callable(self.weights):
             strengths = np.asarray(self.weights(distances), np.float64)
             if strengths.shape != distances.shape or not np.isfinite(strengths).all():
-                raise ValueError(
-                    "The weights function must return finite numbers, shaped like the distances."
-                )
+                raise ValueError("The weights function must return finite numbers, shaped like the distances.")
             return strengths
         if self.weights != "distance":
             return np.ones_like(distances)
@@ -78,9 +76,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborSearch):
         if self._sample_weight is not None:
             strengths = strengths * self._sample_weight[found]
         if (strengths < 0).any() or not strengths.any(axis=1).all():
-            raise ValueError(
-                "The weights function gave a negative weight, or zero to all neighbours of a query."
-            )
+            raise ValueError("The weights function gave a negative weight, or zero to all neighbours of a query.")
         starts = np.arange(len(found) + 1) * found.shape[1]
         votes = sparse.csr_array(
             (strengths.ravel(), self._labels[found].ravel(), starts), (len(found), len(self.classes_))
@@ -93,9 +89,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborSearch):
         votes = self._votes(X)
         starts = votes.indptr[:-1]
         most = np.repeat(np.maximum.reduceat(votes.data, starts), np.diff(votes.indptr))
-        return self.classes_[
-            np.minimum.reduceat(np.where(votes.data == most, votes.indices, votes.shape[1]), starts)
-        ]
+        return self.classes_[np.minimum.reduceat(np.where(votes.data == most, votes.indices, votes.shape[1]), starts)]
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's share of the votes, in the order of `classes_`."""

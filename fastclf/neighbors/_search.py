@@ -46,7 +46,8 @@ class NeighborSearch(PackedEstimator):
         return metric
 
     def _remember(self, X: Features, weights: Array | None) -> None:
-        self.effective_metric_, self.effective_metric_params_ = self._metric(), {}
+        self.effective_metric_ = self._metric()
+        self.effective_metric_params_: dict[str, Any] = {}
         check_values(X)
         self.n_samples_fit_, self._fit_X, self._sample_weight = len(X), X, weights
         self._packed = self._pack()
@@ -68,7 +69,7 @@ class NeighborSearch(PackedEstimator):
         if X is not None:
             X = checked_features(self, X, fitting=False)
             check_values(X)
-        if k > (candidates := len(self._packed) - (X is None)):
+        if int(k) > (candidates := len(self._packed) - (X is None)):
             raise ValueError(
                 f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and only {candidates} "
                 "training rows can be neighbours."

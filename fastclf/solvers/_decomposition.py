@@ -79,17 +79,13 @@ class Decomposition:
                 self._descend_on(active, places, active.subset(places), dtype, dtype)
             else:
                 kernel_rows = kernel_rows or RecomputedRows(self.gram, active, dtype)
-                block, moved = self._round(
-                    active, kernel_rows, block, max(_BLOCK_GOAL * gap, self._goal(dtype) / 2)
-                )
+                block, moved = self._round(active, kernel_rows, block, max(_BLOCK_GOAL * gap, self._goal(dtype) / 2))
                 if not moved:
                     return
 
     def _stall(self, gap: float) -> None:
         self._halted = True
-        self.stopping.fall_short(
-            f"It stalled at a gap of {gap:.1e}, for {_STALL_STEPS:,} steps. {_SCALING_ADVICE}"
-        )
+        self.stopping.fall_short(f"It stalled at a gap of {gap:.1e}, for {_STALL_STEPS:,} steps. {_SCALING_ADVICE}")
 
     def _should_shrink(self, active: ActiveSet, kernel_rows: RecomputedRows | None) -> bool:
         pays = kernel_rows is None or kernel_rows.gains_by_shrinking
@@ -100,15 +96,11 @@ class Decomposition:
             and active.violators < _SHRINK_SHARE * len(active)
         )
 
-    def _round(
-        self, active: ActiveSet, kernel_rows: RecomputedRows, last: Array, goal: float
-    ) -> tuple[Array, bool]:
+    def _round(self, active: ActiveSet, kernel_rows: RecomputedRows, last: Array, goal: float) -> tuple[Array, bool]:
         """Improve one block. Returns it, and whether anything moved."""
         block = np.empty(kernel_rows.block_size, np.int64)
         block = block[
-            : choose_block(
-                active.losses, active.least_rise, active.least_fall, last, kernel_rows.fresh, block
-            )
+            : choose_block(active.losses, active.least_rise, active.least_fall, last, kernel_rows.fresh, block)
         ]
         most = int(min(_STEPS_PER_VARIABLE * kernel_rows.block_size, self.stopping.max_iter - self.steps))
         change = np.empty(len(block))

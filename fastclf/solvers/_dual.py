@@ -46,7 +46,7 @@ class DualSolver(NamedTuple):
         # Rounding may hide a gap; the decomposition knows how to say so.
         noise = self.gram.rounding(np.float64) * np.sqrt(np.add.reduceat(batch.beta**2, batch.starts[:-1]))
         unsolved = np.flatnonzero(~(np.maximum(batch.gap, noise) <= self.stopping.tol))
-        for t in unsolved:
+        for t in unsolved.tolist():
             self.stopping.begin_part(done + share * t / count, share / count)
             self._decompose(batch, t, problems.kink)
         return batch.intercept, batch.steps
@@ -58,20 +58,14 @@ class DualSolver(NamedTuple):
             return
         gram, goal, largest = self.gram, GOAL_SHARE * self.stopping.tol, int(sizes[small].max())
         most = int(min(self.stopping.max_iter, _SMALL_STEP_ELEMENTS // (largest + 200)))
-        solve_side_by_side(
-            gram.X, gram.frame(np.float64), gram.kernel, batch, small, goal, most, self.cache_bytes
-        )
+        solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, small, goal, most, self.cache_bytes)
 
     def _decompose(self, batch: Batch, t: int, kink: float) -> None:
         # Shuffled: equal slopes are taken in order, and neighbouring rows tend to be alike.
-        entries = batch.starts[t] + np.random.default_rng(0).permutation(
-            batch.starts[t + 1] - batch.starts[t]
-        )
+        entries = batch.starts[t] + np.random.default_rng(0).permutation(batch.starts[t + 1] - batch.starts[t])
         duals = Duals(batch.beta[entries], batch.target[entries], batch.low[entries], batch.high[entries])
         problem = ActiveSet(batch.rows[entries], duals, kink)
-        solver = Decomposition(
-            self.gram, self.stopping, self.cache_bytes, self.shrinking, int(batch.steps[t])
-        )
+        solver = Decomposition(self.gram, self.stopping, self.cache_bytes, self.shrinking, int(batch.steps[t]))
         solver.solve(problem)
         batch.beta[entries], batch.intercept[t], batch.steps[t] = (
             problem.duals.beta,

@@ -71,16 +71,12 @@ def _descend(objective: Objective, point: Point, directions: Directions, stoppin
         if remaining <= stopping.tol or gap <= _ROUNDING_GAP:
             if not objective.ridge and _is_runaway(objective, step, gap):
                 stopping.fall_short(_SEPARATION)
-            return (
-                Solution(point.theta + step, iterations + 1) if trusted else Solution(point.theta, iterations)
-            )
+            return Solution(point.theta + step, iterations + 1) if trusted else Solution(point.theta, iterations)
         if stopping.exhausted(iterations):
             return Solution(point.theta, iterations)
         found, length = _search_line(objective, point, step, promise, stopping)
         if found is point and struggling and not stopping.exhausted(iterations):
-            stopping.fall_short(
-                f"Rounding allows no further progress at a gap of {gap:.1e}. Scale X, or raise tol."
-            )
+            stopping.fall_short(f"Rounding allows no further progress at a gap of {gap:.1e}. Scale X, or raise tol.")
             return Solution(point.theta, iterations)
         struggling = length < 1 or gap > last_gap / 2
         point, last_gap, iterations = found, gap if length == 1 else math.nan, iterations + 1

@@ -98,9 +98,7 @@ class Objective:
         """The least weight of a row that has any."""
 
         def least(chunk: Chunk) -> float:
-            return (
-                1 if chunk.weights is None else chunk.weights.min(where=chunk.weights > 0, initial=math.inf)
-            )
+            return 1 if chunk.weights is None else chunk.weights.min(where=chunk.weights > 0, initial=math.inf)
 
         return self.boost * min(self.source.map(least))
 
@@ -109,9 +107,7 @@ class Objective:
 
         def largest(chunk: Chunk) -> float:
             counts = True if chunk.weights is None else chunk.weights > 0
-            return np.abs(linear_scores(kernel_matrix(chunk.X), self.centre, theta)).max(
-                where=counts, initial=0
-            )
+            return np.abs(linear_scores(kernel_matrix(chunk.X), self.centre, theta)).max(where=counts, initial=0)
 
         return max(self.source.map(largest))
 
@@ -119,9 +115,7 @@ class Objective:
         """The Hessian's product with a direction, from one pass."""
         return self.constrained(self._pass(theta, direction)[1] + self.ridges() * direction)
 
-    def _sum_curvatures(
-        self, theta: Array, first: Array, second: Array, moments: Callable[..., Array]
-    ) -> Array:
+    def _sum_curvatures(self, theta: Array, first: Array, second: Array, moments: Callable[..., Array]) -> Array:
         """Σ curvature × some moments of the row, for the pairs of outputs (first[p], second[p])."""
 
         def summand(chunk: Chunk) -> Array:

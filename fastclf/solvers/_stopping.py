@@ -38,15 +38,11 @@ class Stopping:
         """The estimator's limits. Its time starts now."""
         max_iter = math.inf if estimator.max_iter < 0 else estimator.max_iter
         deadline = time.monotonic() + (estimator.max_time or math.inf)
-        return cls(
-            type(estimator).__name__, float(estimator.tol), max_iter, deadline, bool(estimator.verbose)
-        )
+        return cls(type(estimator).__name__, float(estimator.tol), max_iter, deadline, bool(estimator.verbose))
 
     def __enter__(self) -> Self:
         if self.verbose:
-            self._bar = tqdm(
-                desc=self.name, total=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}", miniters=0
-            )
+            self._bar = tqdm(desc=self.name, total=1, bar_format="{l_bar}{bar}| {elapsed}{postfix}", miniters=0)
         return self
 
     def __exit__(self, error: Any, *_: Any) -> None:

@@ -78,9 +78,7 @@ class KernelMachine(PackedEstimator):
             self._normals = np.zeros((len(self.intercept_), X.shape[1]))
             for group, outputs in enumerate(targets):
                 part = slice(bounds[group], bounds[group + 1])
-                self._normals[outputs] += combined_rows(
-                    solver.gram.X, support[part], values[:, part], Frame(centre)
-                )
+                self._normals[outputs] += combined_rows(solver.gram.X, support[part], values[:, part], Frame(centre))
             self.intercept_: Array = self.intercept_ - (self._normals * centre).sum(axis=1)
         self._packed = self._pack()
 
@@ -90,9 +88,7 @@ class KernelMachine(PackedEstimator):
             return Hyperplanes(self._normals, intercepts)
         if not len(self.support_):
             return Hyperplanes(np.zeros((len(intercepts), self.n_features_in_)), intercepts)
-        return Expansion(
-            self._gram(self.support_vectors_), np.arange(len(self.support_)), weights, intercepts
-        )
+        return Expansion(self._gram(self.support_vectors_), np.arange(len(self.support_)), weights, intercepts)
 
     @property
     def coef_(self) -> Array:
@@ -113,7 +109,5 @@ class KernelMachine(PackedEstimator):
     def _decisions(self, X: Features, index: Array) -> Array:
         decisions = self._packed.evaluate(X, index)
         if not np.isfinite(decisions).all():
-            raise ValueError(
-                "The kernel's values overflow on these rows. Scale X as it was scaled for the fit."
-            )
+            raise ValueError("The kernel's values overflow on these rows. Scale X as it was scaled for the fit.")
         return decisions

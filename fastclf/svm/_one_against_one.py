@@ -21,9 +21,7 @@ def pair_numbers(classes: int) -> Array:
     return numbers
 
 
-def fit_pairs(
-    solver: DualSolver, rows: Array, counts: Array, bounds: Array, dual: Array
-) -> tuple[Array, Array]:
+def fit_pairs(solver: DualSolver, rows: Array, counts: Array, bounds: Array, dual: Array) -> tuple[Array, Array]:
     """Solve every pair into `dual`, which holds a feasible start. Returns the pairs' intercepts and steps.
 
     `rows` are sorted by class, `counts` to each, and `bounds` are their limits on |coefficient|.

@@ -86,18 +86,14 @@ def _step(
     for worker in prange(workers):
         for slab in claimed(queue):
             stop = min((slab + 1) * each, len(examples.labels))
-            losses[slab] = _step_slab(
-                slab * each, stop, loss, examples, theta, direction, room[worker], sums[slab]
-            )
+            losses[slab] = _step_slab(slab * each, stop, loss, examples, theta, direction, room[worker], sums[slab])
 
 
 def _row_elements(X: Matrix) -> float:
     return len(X.values) / (len(X.starts) - 1) if isinstance(X, Csr) else X.shape[1]
 
 
-def gradient_step(
-    loss: int, examples: Examples, theta: Array, direction: Array | None = None
-) -> tuple[float, Array]:
+def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array | None = None) -> tuple[float, Array]:
     """The summed loss at θ and its gradient; with a `direction`, zero and the Hessian times it.
 
     NaN or infinity anywhere in X makes the gradient not finite.
@@ -116,9 +112,7 @@ def gradient_step(
 
 
 @jit("parallel")
-def _scores(
-    queue: Array, workers: int, each: int, X: Matrix, centre: Array, theta: Array, out: Array
-) -> None:
+def _scores(queue: Array, workers: int, each: int, X: Matrix, centre: Array, theta: Array, out: Array) -> None:
     for _ in prange(workers):
         for slab in claimed(queue):
             stop = min((slab + 1) * each, out.shape[1])

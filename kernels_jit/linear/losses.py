@@ -75,9 +75,7 @@ def _softmax(scores: Array, at: int, labels: Any, weights: Any, direction: Array
             )
         return zero
     for k, place in enumerate(places):
-        store(
-            scores, place, if_equal(labels, k, zero - other_odds, load(zero, scores, place)) * share * weights
-        )
+        store(scores, place, if_equal(labels, k, zero - other_odds, load(zero, scores, place)) * share * weights)
     return (top - own + _log1p(own_odds - 1 + other_odds)) * weights
 
 

@@ -86,9 +86,7 @@ def weighted_moments(X: Matrix, centre: Array, weights: Array) -> Array:
 
 
 @jit("block")
-def _add_squares(
-    X: Matrix, centre: Array, weights: Array, first: int, stop: int, row: Array, out: Array
-) -> None:
+def _add_squares(X: Matrix, centre: Array, weights: Array, first: int, stop: int, row: Array, out: Array) -> None:
     for i in range(first, stop):
         copy_row(X, i, centre, 1.0, row, 0, 1)
         for which in range(len(weights)):

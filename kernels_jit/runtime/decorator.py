@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from numba import njit, types
 
+from kernels_jit.runtime.blocks import BlockCompiler
 from kernels_jit.runtime.cache import DiskCache
 from kernels_jit.runtime.threads import ParallelKernel
 
@@ -47,7 +48,7 @@ def _entry(function: Any, parallel: bool) -> Any:
 
 
 def _block(function: Callable[..., Any], inline: bool) -> Any:
-    dispatcher = njit(forceinline=inline, **BLOCK_FLAGS)(function)
+    dispatcher = njit(forceinline=inline, pipeline_class=BlockCompiler, **BLOCK_FLAGS)(function)
     resolve = dispatcher.get_call_template
     # Numba would compile the block again for each constant that a caller passes.
     dispatcher.get_call_template = lambda args, keywords: resolve(tuple(map(types.unliteral, args)), keywords)

@@ -43,9 +43,7 @@ class _VectorModel(models.PrimitiveModel):
 def _emitter(formula: Callable[..., Any]) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = signature.args[0]
-        operands = [
-            vector.lanes_from(context, builder, *arg) for arg in zip(signature.args, args, strict=True)
-        ]
+        operands = [vector.lanes_from(context, builder, *arg) for arg in zip(signature.args, args, strict=True)]
         result = formula(*operands)
         return result.value if isinstance(result, Lanes) else result
 

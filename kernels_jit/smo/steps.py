@@ -44,16 +44,12 @@ def _first_best(best: Any, places: Any) -> tuple[float, int]:
 
 
 @jit("inline")
-def _shift_and_scan(
-    duals: Duals, rising: Array, rise: float, falling: Array, fall: float
-) -> tuple[float, int]:
+def _shift_and_scan(duals: Duals, rising: Array, rise: float, falling: Array, fall: float) -> tuple[float, int]:
     """slope −= rise × rising − fall × falling; then the steepest variable that can rise."""
     zero, lanes = wide_zero(duals.slope), panel_lanes(duals.slope)
     best, places, here = spread(zero, -math.inf), zero, lane_numbers(zero)
     for at in range(0, len(duals.slope), lanes):
-        slope = fma(
-            load(zero, falling, at), fall, fma(load(zero, rising, at), -rise, load(zero, duals.slope, at))
-        )
+        slope = fma(load(zero, falling, at), fall, fma(load(zero, rising, at), -rise, load(zero, duals.slope, at)))
         store(duals.slope, at, slope)
         slope = if_above(load(zero, duals.high, at), load(zero, duals.beta, at), slope, -math.inf)
         places, best, here = if_above(slope, best, here, places), maximum(best, slope), here + lanes
@@ -61,9 +57,7 @@ def _shift_and_scan(
 
 
 @jit("inline")
-def _best_partner(
-    duals: Duals, top: float, row: Array, diagonal: Array, own: float, least: float
-) -> tuple[float, int]:
+def _best_partner(duals: Duals, top: float, row: Array, diagonal: Array, own: float, least: float) -> tuple[float, int]:
     """The gap, and the variable whose fall gains most against the rise of the one with this row."""
     zero, lanes = wide_zero(duals.slope), panel_lanes(duals.slope)
     widest = best = places = zero
@@ -78,9 +72,7 @@ def _best_partner(
 
 
 @jit("block")
-def pair_steps(
-    duals: Duals, K: Array, slots: Array, diagonal: Array, goal: float, most: int
-) -> tuple[int, int]:
+def pair_steps(duals: Duals, K: Array, slots: Array, diagonal: Array, goal: float, most: int) -> tuple[int, int]:
     """Step until the gap is at most `goal`, `most` steps are made, or rounding allows no step.
 
     Variable i has its row in K[slots[i]]. Returns the steps made, and the variable whose row it needs to go

@@ -77,20 +77,14 @@ def _take_least(losses: Array, survey: Survey, limit: float, keys: Array, items:
 
 
 @jit("serial")
-def choose_block(
-    survey: Survey, least_rise: float, least_fall: float, last: Array, fresh: int, block: Array
-) -> int:
+def choose_block(survey: Survey, least_rise: float, least_fall: float, last: Array, fresh: int, block: Array) -> int:
     """Fill `block` with up to `fresh` of the worst violators, and free variables of the `last` block.
 
     Keeping free variables stops two blocks from undoing each other. Returns the block's size; spoils the survey.
     """
     size, keys = 0, np.empty(fresh // 2)
     for variable in last:
-        if (
-            size < len(block) - fresh
-            and survey.rise[variable] < math.inf
-            and survey.fall[variable] < math.inf
-        ):
+        if size < len(block) - fresh and survey.rise[variable] < math.inf and survey.fall[variable] < math.inf:
             survey.rise[variable] = survey.fall[variable] = math.inf
             block[size] = variable
             size += 1
@@ -99,9 +93,7 @@ def choose_block(
 
 
 @jit("serial")
-def improve_block(
-    duals: Duals, kink: float, block: Array, K: Array, goal: float, most: int, change: Array
-) -> int:
+def improve_block(duals: Duals, kink: float, block: Array, K: Array, goal: float, most: int, change: Array) -> int:
     """Run SMO on the block, whose kernel matrix is K, with finite padding to a whole number of vectors.
 
     It updates β, writes each variable's `change` and returns its steps. The slopes are left to the caller.
