@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -34,13 +34,16 @@ def before_compiling(listener: Callable[[], None]) -> Iterator[None]:
         _listener.reset(token)
 
 
-@cache
 def _sources_digest() -> str:
     """A hash of every kernel source, since a kernel's code includes all that it calls."""
     digest = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+# Taken at import: after a later edit or upgrade, this process would file its old code under the new sources.
+_SOURCES = _sources_digest()
 
 
 class DiskCache(caching.NullCache):
@@ -63,7 +66,7 @@ class DiskCache(caching.NullCache):
         options = numba.config.BOUNDSCHECK, int(numba.config.OPT)
         key = repr((tuple(map(str, arguments)), codegen.magic_tuple(), tools, options))
         variant = hashlib.sha256(key.encode()).hexdigest()[:16]
-        return Path(self._codec.locator.get_cache_path(), f"{self._name}-{_sources_digest()}-{variant}.jit")
+        return Path(self._codec.locator.get_cache_path(), f"{self._name}-{_SOURCES}-{variant}.jit")
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
         context.refresh()
@@ -90,5 +93,5 @@ class DiskCache(caching.NullCache):
             finally:
                 draft.unlink(missing_ok=True)
             for entry in path.parent.glob(f"{self._name}-*"):
-                if _sources_digest() not in entry.name:
+                if _SOURCES not in entry.name:
                     entry.unlink()

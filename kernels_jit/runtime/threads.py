@@ -64,7 +64,7 @@ class ParallelKernel:
 
     def run(self, tasks: int, cost: float, *arguments: Any) -> None:
         """Do every task, in batches short enough for Ctrl-C. `cost` is that of all tasks together."""
-        workers = 1 if cost < TINY_COST else min(tasks, usable_threads())
+        workers = 1 if cost < TINY_COST else max(1, min(tasks, usable_threads()))
         batch = workers * max(1, int(tasks * _BATCH_COST / max(cost, 1)))
         for first in range(0, tasks, batch):
             self._run_batch(new_queue(first, min(first + batch, tasks)), workers, arguments)

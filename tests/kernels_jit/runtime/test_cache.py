@@ -1,0 +1,148 @@
+"""The disk cache, seen from fresh processes that run a small kernel in a copy of the package."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import kernels_jit
+
+CALLEE = """
+from kernels_jit.runtime import jit
+
+@jit("block")
+def factor():
+    return {}
+"""
+KERNELS = """
+from numba import prange
+
+from kernels_jit.callee import factor
+from kernels_jit.runtime import claimed, jit
+
+@jit("serial")
+def scaled(x):
+    return x * factor()
+
+@jit("parallel")
+def fill(queue, workers, out):
+    for _ in prange(workers):
+        for task in claimed(queue):
+            out[task] = factor()
+"""
+SCRIPT = """
+import json, pathlib
+import numpy as np
+from kernels_jit.runtime import before_compiling
+from kernels_jit.runtime.queue import new_queue
+from kernels_jit.small import fill, scaled
+
+def filled(twin):
+    twin(new_queue(0, 1), 1, out := np.zeros(1))
+    return out[0]
+
+def compiled(call):
+    notices = []
+    with before_compiling(lambda: notices.append(1)):
+        return call(), len(notices)
+
+print(json.dumps([{}]))
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    copy = tmp_path / "kernels_jit"
+    shutil.copytree(Path(kernels_jit.__file__).parent, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (copy / "callee.py").write_text(CALLEE.format(2))
+    (copy / "small.py").write_text(KERNELS)
+    return copy
+
+
+@pytest.fixture
+def process(package, run_python):
+    """A function that evaluates expressions in a new process, and gives [value, compiles] for each."""
+
+    def run(*calls, **variables):
+        script = SCRIPT.format(", ".join(f"compiled(lambda: {call})" for call in calls))
+        variables = {"NUMBA_CACHE_DIR": "", "PYTHONDONTWRITEBYTECODE": 1, "NUMBA_BOUNDSCHECK": 0, **variables}
+        return json.loads(run_python("-c", script, root=package.parent, **variables))
+
+    return run
+
+
+def entries(package):
+    return sorted(package.rglob("*.jit"))
+
+
+def test_a_second_process_loads_each_signature_without_compiling(process):
+    assert process("scaled(3)", "scaled(0.25)") == [[6, 1], [0.5, 1]]
+    *results, (misses, _) = process("scaled(0.25)", "scaled(3)", "len(scaled.stats.cache_misses)")
+    assert results == [[0.5, 0], [6, 0]]
+    assert misses == 0
+
+
+def test_editing_a_callee_in_another_file_recompiles_and_drops_the_stale_entry(process, package):
+    process("scaled(3)")
+    (package / "callee.py").write_text(CALLEE.format(5))
+    assert process("scaled(3)") == [[15, 1]]
+    assert len(entries(package)) == 1
+
+
+def test_editing_a_source_in_a_subpackage_recompiles(process, package):
+    process("scaled(3)")
+    with (package / "simd" / "lanes.py").open("a") as source:
+        source.write("\n")
+    assert process("scaled(3)") == [[6, 1]]
+
+
+def test_code_imported_before_an_edit_is_not_filed_under_the_new_sources(process):
+    edit = f"pathlib.Path('kernels_jit/callee.py').write_text({CALLEE.format(5)!r})"
+    assert process(edit, "scaled(3)")[1] == [6, 1]
+    assert process("scaled(3)") == [[15, 1]]
+
+
+def test_corrupt_entries_are_compiled_again_and_repaired(process, package):
+    calls = "scaled(3)", "scaled(3.0)", "scaled(np.uint8(3))"
+    process(*calls)
+    emptied, cut, flipped = entries(package)
+    emptied.write_bytes(b"")
+    cut.write_bytes(cut.read_bytes()[:-100])
+    content = bytearray(flipped.read_bytes())
+    content[len(content) // 2] ^= 1
+    flipped.write_bytes(content)
+    assert process(*calls) == [[6, 1]] * 3
+    assert process(*calls) == [[6, 0]] * 3
+
+
+def test_kernels_run_where_no_cache_folder_can_be_made(process, package):
+    # A file in the folder's place stops the superuser too, whom permissions do not.
+    blocker = package / "__pycache__"
+    blocker.touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], blocker)
+    assert process("scaled(3)", **homes) == [[6, 1]]
+    assert not entries(package.parent)
+
+
+def test_an_entry_that_can_be_neither_read_nor_replaced_only_costs_a_compile(process, package):
+    process("scaled(3)")
+    (entry,) = entries(package)
+    entry.unlink()
+    entry.mkdir()
+    assert process("scaled(3)") == [[6, 1]]
+    assert list(entry.parent.iterdir()) == [entry]
+
+
+def test_twins_have_separate_entries(process, package):
+    assert process("filled(fill.serial)") == [[2, 1]]
+    assert process("filled(fill.parallel)", "filled(fill.serial)") == [[2, 1], [2, 0]]
+    assert process("filled(fill.serial)", "filled(fill.parallel)") == [[2, 0], [2, 0]]
+    assert len(entries(package)) == 2
+
+
+def test_another_cpu_and_bounds_checks_have_entries_of_their_own(process, package):
+    process("scaled(3)", NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+    assert process("scaled(3)", NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_BOUNDSCHECK=1) == [[6, 1]]
+    assert process("scaled(3)", NUMBA_CPU_NAME="", NUMBA_CPU_FEATURES="") == [[6, 1]]
+    assert len(entries(package)) == 3
