@@ -6,6 +6,7 @@ multiples of eps (2⁻²³ or 2⁻⁵²). NaN gives NaN.
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 
 import numpy as np
 from llvmlite import ir
@@ -65,9 +66,11 @@ def _reduced(x: Lanes) -> tuple[Lanes, Lanes]:
     return n.fma(-_LN2_TAIL, n.fma(-_LN2_HEAD, x)), carrier
 
 
-def _just_inside(x: Lanes, limit: float) -> float:
-    """The limit moved a step toward zero, so that rounding it cannot carry it outside."""
-    return float(np.nextafter(x.info.dtype.type(limit), x.info.dtype.type(0)))
+def _log_of_power(x: Lanes, exponent: int) -> float:
+    """exponent × ln 2, rounded toward zero in the type of x."""
+    exact, real = exponent * (Fraction(_LN2_HEAD) + Fraction(_LN2_TAIL)), x.info.dtype.type
+    nearest = real(float(exact))
+    return float(np.nextafter(nearest, real(0)) if abs(float(nearest)) > abs(exact) else nearest)
 
 
 @lanewise
@@ -75,8 +78,8 @@ def exp(x: Lanes) -> Lanes:
     """eˣ within 1.5 eps. Results below the smallest normal number are 0; overflow gives infinity."""
     r, carrier = _reduced(x)
     value = _doubled(_growth(r, 1).fma(r, 1), carrier)
-    value = value.where(x > _just_inside(x, x.info.minexp * _LN2), 0)
-    return value.where(x <= _just_inside(x, x.info.maxexp * _LN2), x + math.inf)
+    value = x.like(0).where(x < _log_of_power(x, x.info.minexp), value)
+    return value.where(x <= _log_of_power(x, x.info.maxexp), x + math.inf)
 
 
 @lanewise
