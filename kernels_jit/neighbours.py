@@ -27,6 +27,7 @@ from kernels_jit.tile import MANHATTAN, measure_strip
 _ROUNDOFF = 2.0**-24  # of float32
 _UNDERFLOW = 1e-30  # more than float32 can lose in one term that underflows
 _OVERFLOW = 1e36  # less than any float32 sum that overflows
+_TINY_SQUARE, _MAGNIFIER = 1e-280, 2.0**600  # the least and the greatest such difference can then be squared
 _TASK_COST = 5e8  # of one task's pairs between two returns to Python
 
 
@@ -48,6 +49,16 @@ class Search(NamedTuple):
 
 
 @jit("block")
+def _tiny_distance(x: Array, q: Array) -> float:
+    """The Euclidean distance where the squares of the differences may underflow."""
+    total = 0.0
+    for k in range(len(x)):
+        gap = (np.float64(x[k]) - q[k]) * _MAGNIFIER
+        total += gap * gap
+    return math.sqrt(total) / _MAGNIFIER
+
+
+@jit("block")
 def _distance(measure: int, x: Array, q: Array) -> float:
     """By direct differences, summed in one order on every CPU."""
     zero = sums = octet_zero()
@@ -59,7 +70,9 @@ def _distance(measure: int, x: Array, q: Array) -> float:
     for k in range(body, len(x)):
         gap = np.float64(x[k]) - q[k]
         total += abs(gap) if measure == MANHATTAN else gap * gap
-    return total if measure == MANHATTAN else math.sqrt(total)
+    if measure == MANHATTAN:
+        return total
+    return math.sqrt(total) if total > _TINY_SQUARE else _tiny_distance(x, q)
 
 
 @jit("inline")
