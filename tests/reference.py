@@ -5,7 +5,6 @@ intercept. Labels are class numbers.
 """
 
 import numpy as np
-from scipy.special import log_softmax
 
 KERNELS = ("linear", "poly", "rbf", "laplacian", "laplacian_l2", "sigmoid")
 
@@ -52,7 +51,10 @@ def _ridges(theta, C):
 
 def _log_probabilities(theta, X):
     scores = _with_ones(X) @ theta.T
-    return log_softmax(np.column_stack([np.zeros(len(X)), scores]) if len(theta) == 1 else scores, axis=1)
+    scores = np.column_stack([np.zeros(len(X)), scores]) if len(theta) == 1 else scores
+    scores = scores - scores.max(axis=1, keepdims=True)
+    # Without the leading class's 1, so that a confident row's loss keeps its digits.
+    return scores - np.log1p(np.exp(np.sort(scores, axis=1)[:, :-1]).sum(axis=1, keepdims=True))
 
 
 def logistic_objective(theta, X, labels, C=1.0, weights=None):
@@ -81,7 +83,10 @@ def logistic_hessian(theta, X, C=1.0, weights=None):
 
 
 def logistic_solution(X, labels, C=1.0, weights=None, fit_intercept=True):
-    """The θ of least objective, by damped Newton steps. With several outputs each column of θ sums to zero."""
+    """The θ of least objective, by damped Newton steps. With several outputs each column of θ sums to zero.
+
+    A value more than 1e10 times its column's others can stop it early.
+    """
     centre = np.median(X, axis=0).astype(np.float64) * fit_intercept
     X, classes = X - centre, np.max(labels) + 1
     theta = np.zeros((1 if classes == 2 else classes, X.shape[1] + 1))

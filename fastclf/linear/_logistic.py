@@ -23,6 +23,17 @@ from kernels_jit.linear.gradient_step import linear_scores
 
 MOST_CLASSES = 20_000
 _METHOD_NAMES = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+_NEVER = -1000  # a score whose probability is exactly zero beside scores that sum to zero
+
+
+def _for_all_classes(theta: Array, present: Array) -> Array:
+    """θ with rows too for the classes that had no weight, which are never predicted."""
+    if present.all():
+        return theta
+    full = np.zeros((len(present), theta.shape[1]))
+    full[:, -1] = _NEVER
+    full[present] = theta if len(theta) > 1 else np.vstack([-theta, theta]) / 2
+    return full
 
 
 class LogisticRegression(ClassifierMixin, BaseEstimator):
@@ -92,11 +103,17 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         X = checked_features(self, X, fitting=True)
         classes, labels = encoded_labels(y, X.shape[0])
         self._check_classes(len(classes))
-        source = MemorySource(Chunk(X, labels, self._weights(X, classes, labels, sample_weight)))
+        weights = self._weights(X, classes, labels, sample_weight)
+        # A class without weight stays out of the fit, in which its intercept would fall without end.
+        present = np.ones(len(classes), bool) if weights is None else weighted_classes(labels, weights, len(classes))
+        if not present.all():
+            labels = (present * (present.cumsum() - 1)).astype(labels.dtype)[labels]
+        source = MemorySource(Chunk(X, labels, weights))
         centre = typical_row(source) if self.fit_intercept else np.zeros(X.shape[1])
-        objective = Objective(LogLoss(len(classes)), ridge, source, centre, self.fit_intercept)
+        objective = Objective(LogLoss(int(present.sum())), ridge, source, centre, self.fit_intercept)
         with stopping:
-            theta, iterations = minimise(objective, self._start(classes, centre), stopping)
+            theta, iterations = minimise(objective, self._start(present, centre), stopping)
+        theta = _for_all_classes(theta, present)
         self.classes_: Array = classes
         self.n_iter_ = np.array([iterations], np.int32)
         self.coef_: Array = theta[:, :-1].astype(X.dtype)
@@ -125,17 +142,18 @@ class LogisticRegression(ClassifierMixin, BaseEstimator):
         if self.class_weight is not None:
             factors = class_factors(self.class_weight, classes, labels, weights)[labels]
             weights = factors if weights is None else factors * weights
-        if weights is not None:
-            weighted_classes(labels, weights, len(classes))
         return weights
 
-    def _start(self, classes: Array, centre: Array) -> Array | None:
+    def _start(self, present: Array, centre: Array) -> Array | None:
         """The last solution, where `warm_start` asks for it and it has the right shape."""
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        if self.coef_.shape != (LogLoss(len(classes)).outputs, len(centre)):
+        if self.coef_.shape != (LogLoss(len(present)).outputs, len(centre)):
             return None
-        return np.column_stack([self.coef_, self.intercept_ + (self.coef_ * centre).sum(axis=1)])
+        theta = np.column_stack([self.coef_, self.intercept_ + (self.coef_ * centre).sum(axis=1)])
+        if present.all():
+            return theta
+        return np.diff(theta[present], axis=0) if present.sum() == 2 else theta[present]
 
     def _scores(self, X: Any) -> tuple[Array, np.dtype]:
         """Float64 scores with a row for each output, and the type of what users get from them."""

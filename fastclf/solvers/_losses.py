@@ -7,6 +7,8 @@ from scipy.special import expit, softmax
 
 from kernels_jit.linear.losses import SIGMOID, SOFTMAX
 
+_SATURATED = 700  # log odds beyond which the lesser probability underflows
+
 
 @dataclass(frozen=True)
 class LogLoss:
@@ -33,4 +35,16 @@ class LogLoss:
         if self.classes == 2:
             return expit(scores) * expit(-scores)
         shares = softmax(scores, axis=0)
-        return shares[first] * ((first == second)[:, None] - shares[second])
+        # For a row's leading class, 1 − share would cancel.
+        leads = shares > 0.75
+        rests = np.where(leads, (shares * ~leads).sum(axis=0), 1 - shares)
+        partners = -shares[second]
+        partners[first == second] = rests[first[first == second]]
+        return shares[first] * partners
+
+    def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """The most that the moves change any of each example's log odds, among those that still curve the loss."""
+        if self.classes == 2:
+            return np.where(np.abs(scores[0]) < _SATURATED, np.abs(moves[0]), 0)
+        live = scores > scores.max(axis=0) - _SATURATED
+        return np.where(live, moves, -np.inf).max(axis=0) - np.where(live, moves, np.inf).min(axis=0)

@@ -8,6 +8,8 @@ import numpy as np
 from fastclf._jobs import serial_blas
 from fastclf.solvers._directions import (
     MOST_FACTORED,
+    MOST_SHRINKAGE,
+    ROUNDING_GAP,
     SAMPLE_ROWS_PER_COEFFICIENT,
     Directions,
     QuasiNewton,
@@ -18,7 +20,7 @@ from fastclf.solvers._stopping import Stopping
 
 _SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
 _LEAST_SAMPLE = 10_000
-_ROUNDING_GAP = 1e-7  # a gap whose square is lost in the rounding of the objective
+_SEPARATED_GAP = 1e-6  # without a penalty, a loss that still vanishes at this gap is taken to do so for ever
 _SEPARATION = (
     "The classes are separable, wholly or in part, and under separation the loss has no minimum: the "
     "coefficients would grow without end. Use a finite C."
@@ -67,27 +69,36 @@ def _descend(objective: Objective, point: Point, directions: Directions, stoppin
         gap = math.sqrt(promise / point.value)
         # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
         trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
-        stopping.report(remaining := gap * max(gap / last_gap, 0.1) if trusted else gap)
-        if remaining <= stopping.tol or gap <= _ROUNDING_GAP:
-            if not objective.ridge and _is_runaway(objective, step, gap):
-                stopping.fall_short(_SEPARATION)
+        stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted else gap)
+        # The clock may have cut the step short, and with it the gap.
+        close = (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
+        if close and directions.wild and directions.stale:
+            struggling = True
+            continue
+        runaway = close and (directions.wild or not objective.ridge) and _is_runaway(objective, point, step, gap)
+        if close and not runaway:
             return Solution(point.theta + step, iterations + 1) if trusted else Solution(point.theta, iterations)
+        if runaway and not objective.ridge and gap <= _SEPARATED_GAP:
+            break
         if stopping.exhausted(iterations):
             return Solution(point.theta, iterations)
         found, length = _search_line(objective, point, step, promise, stopping)
         if found is point and struggling and not stopping.exhausted(iterations):
             stopping.fall_short(f"Rounding allows no further progress at a gap of {gap:.1e}. Scale X, or raise tol.")
             return Solution(point.theta, iterations)
-        struggling = length < 1 or gap > last_gap / 2
+        struggling = runaway or length < 1 or gap > last_gap / 2
         point, last_gap, iterations = found, gap if length == 1 else math.nan, iterations + 1
     if not objective.ridge:
         stopping.fall_short(_SEPARATION)
     return Solution(point.theta, iterations)
 
 
-def _is_runaway(objective: Objective, step: Array, gap: float) -> bool:
-    """Whether a step that gains next to nothing still moves scores far: their rows' loss is vanishing."""
-    return objective.largest_score(step) > max(0.3, 300 * gap)
+def _is_runaway(objective: Objective, point: Point, step: Array, gap: float) -> bool:
+    """Whether a step that gains next to nothing still moves scores far: their rows' loss is vanishing.
+
+    The gap then says nothing, since an outlier's curvature hides what the other rows have yet to gain.
+    """
+    return objective.largest_move(point.theta, step) > max(0.3, 300 * gap)
 
 
 def _search_line(

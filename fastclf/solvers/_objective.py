@@ -102,14 +102,21 @@ class Objective:
 
         return self.boost * min(self.source.map(least))
 
-    def largest_score(self, theta: Array) -> float:
-        """The largest magnitude of a score on a row that has weight."""
+    def largest_move(self, theta: Array, step: Array) -> float:
+        """The most that a step changes the log odds of a row that has weight and curvature."""
 
         def largest(chunk: Chunk) -> float:
             counts = True if chunk.weights is None else chunk.weights > 0
-            return np.abs(linear_scores(kernel_matrix(chunk.X), self.centre, theta)).max(where=counts, initial=0)
+            scores = linear_scores(kernel_matrix(chunk.X), self.centre, np.vstack([theta, step]))
+            return self.loss.odds_moved(*np.split(scores, 2)).max(where=counts, initial=0)
 
         return max(self.source.map(largest))
+
+    def typical_sizes(self) -> Array:
+        """Each column's median distance from the centre, among a few rows that are off it; else infinity."""
+        sizes = np.abs(self.source.take(sample_rows(self.rows, SAMPLE_ROWS)).X - self.centre)
+        ranked = np.sort(np.where(sizes > 0, sizes, np.inf), axis=0)
+        return ranked[np.count_nonzero(sizes, axis=0) // 2, np.arange(len(self.centre))]
 
     def hessian_times(self, theta: Array, direction: Array) -> Array:
         """The Hessian's product with a direction, from one pass."""

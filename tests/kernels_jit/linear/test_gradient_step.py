@@ -1,0 +1,77 @@
+"""The fused pass and its losses, against the float64 reference."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from fastclf._features import kernel_matrix, read_only
+from kernels_jit.linear.gradient_step import Examples, gradient_step, linear_scores
+from kernels_jit.linear.losses import SIGMOID, SOFTMAX
+from tests import reference
+
+
+def examples_of(X, centre, labels, weights=None):
+    weights = np.empty(0) if weights is None else weights
+    return Examples(kernel_matrix(X), centre, read_only(np.asarray(labels, np.int32)), read_only(weights))
+
+
+def assert_close(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-11)
+
+
+@pytest.mark.parametrize(("storage", "dtype"), [("dense", np.float32), ("dense", np.float64), ("csr", np.float64)])
+@given(
+    rows=st.integers(1, 70),
+    width=st.integers(1, 20),
+    classes=st.integers(2, 5),
+    weighted=st.booleans(),
+    size=st.sampled_from([0, 1, 10]),
+    seed=st.integers(0, 999),
+)
+def test_scores_loss_gradient_and_hessian_product(storage, dtype, rows, width, classes, weighted, size, seed):
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(rows, width)) * (rng.random((rows, width)) < 0.6)).astype(dtype)
+    centre = np.zeros(width) if storage == "csr" else rng.normal(size=width)
+    labels, weights = rng.integers(classes, size=rows), rng.integers(3, size=rows) / 3 if weighted else None
+    theta, direction = rng.normal(size=(2, 1 if classes == 2 else classes, width + 1))
+    theta, loss = size * theta, SIGMOID if classes == 2 else SOFTMAX
+    examples = examples_of(sparse.csr_array(X) if storage == "csr" else X, centre, labels, weights)
+
+    value, gradient = gradient_step(loss, examples, theta)
+    product = gradient_step(loss, examples, theta, direction)[1]
+
+    assert_close(linear_scores(examples.X, centre, theta), theta[:, :-1] @ (X - centre).T + theta[:, -1:])
+    assert_close(value, reference.logistic_objective(theta, X - centre, labels, np.inf, weights))
+    assert_close(gradient, reference.logistic_gradient(theta, X - centre, labels, np.inf, weights))
+    assert_close(product.ravel(), reference.logistic_hessian(theta, X - centre, np.inf, weights) @ direction.ravel())
+
+
+def test_many_slabs_cover_every_row_once():
+    rng = np.random.default_rng(0)
+    X, labels, theta = rng.normal(size=(50_001, 9)), rng.integers(3, size=50_001), rng.normal(size=(3, 10))
+    value, gradient = gradient_step(SOFTMAX, examples_of(X, np.zeros(9), labels), theta)
+    assert_close(value, reference.logistic_objective(theta, X, labels, np.inf))
+    assert_close(gradient, reference.logistic_gradient(theta, X, labels, np.inf))
+    assert_close(linear_scores(read_only(X), np.zeros(9), theta), theta[:, :-1] @ X.T + theta[:, -1:])
+
+
+@pytest.mark.parametrize("loss", [SIGMOID, SOFTMAX])
+@pytest.mark.parametrize("margin", [-1e300, -800, -30, 20, 36, 40, 600])
+def test_a_confident_rows_loss_and_gradient_keep_their_digits(loss, margin):
+    theta = np.array([[0, margin]] if loss == SIGMOID else [[0, 0], [0, margin]], np.float64)
+    value, gradient = gradient_step(loss, examples_of(np.zeros((1, 1)), np.zeros(1), [1]), theta)
+    np.testing.assert_allclose(value, np.logaddexp(0, -margin), rtol=1e-15)
+    np.testing.assert_allclose(gradient[-1, -1], -1 / (1 + np.exp(margin)), rtol=1e-15)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("place", [(0, 0), (17, 8), (18, 3)])
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_a_value_that_is_not_finite_shows_in_the_gradient_even_without_weight(bad, place, outputs):
+    X = np.ones((19, 9))
+    X[place] = bad
+    examples = examples_of(X, np.zeros(9), np.arange(19) % 2, np.zeros(19))
+    _, gradient = gradient_step(SIGMOID if outputs == 1 else SOFTMAX, examples, np.zeros((outputs, 10)))
+    assert not np.isfinite(gradient).all()
