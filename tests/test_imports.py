@@ -1,0 +1,86 @@
+"""Imports go one way: estimators, solvers, Gram matrices and data, kernels."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# A module may import from its own part and from lower layers. Private modules at the top of fastclf are shared.
+LAYERS = [
+    {"kernels_jit"},
+    {"shared"},
+    {"data"},
+    {"gram"},
+    {"solvers"},
+    {"linear", "svm", "neighbors", "pairwise"},
+    {"__init__"},
+    {"cli"},
+    {"__main__"},
+]
+# scikit-learn's conventions, checks, data and metrics; none of its solvers.
+SKLEARN_ALLOWED = ("base", "exceptions", "utils")
+SKLEARN_ALLOWED_IN_CLI = (*SKLEARN_ALLOWED, "datasets", "metrics", "model_selection")
+
+
+def modules(package):
+    paths = sorted((ROOT / package).rglob("*.py"))
+    assert paths
+    return {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in paths}
+
+
+def imported(path):
+    """The full dotted names that a file imports, anywhere in it."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def part_of(name):
+    package, part, *_ = *name.split("."), "__init__"
+    if package == "kernels_jit":
+        return package
+    if not ((ROOT / package / part).is_dir() or (ROOT / package / f"{part}.py").exists()):
+        return "__init__"
+    return "shared" if part.startswith("_") and not part.startswith("__") else part
+
+
+def layer_of(part):
+    for layer, parts in enumerate(LAYERS):
+        if part in parts:
+            return layer
+    pytest.fail(f"Give fastclf.{part} a place in LAYERS.")
+
+
+def test_kernels_import_only_numpy_numba_llvmlite_and_the_standard_library():
+    allowed = {"kernels_jit", "numpy", "numba", "llvmlite", *sys.stdlib_module_names}
+    uses = [(module, name) for module, path in modules("kernels_jit").items() for name in imported(path)]
+    assert [(module, name) for module, name in uses if name.split(".")[0] not in allowed] == []
+
+
+def test_no_module_imports_from_its_own_layer_or_above():
+    upward = [
+        (module, name)
+        for module, path in modules("fastclf").items()
+        for name in imported(path)
+        if name.split(".")[0] in ("fastclf", "kernels_jit")
+        and part_of(name) != part_of(module)
+        and layer_of(part_of(name)) >= layer_of(part_of(module))
+    ]
+    assert upward == []
+
+
+def test_the_facade_imports_no_solver_of_scikit_learn_and_no_compiler():
+    refused = []
+    for module, path in modules("fastclf").items():
+        allowed = SKLEARN_ALLOWED_IN_CLI if part_of(module) == "cli" else SKLEARN_ALLOWED
+        for name in imported(path):
+            package, part, *_ = *name.split("."), ""
+            if package in ("numba", "llvmlite", "asv_bench", "tests") or (package == "sklearn" and part not in allowed):
+                refused.append((module, name))
+    assert refused == []
