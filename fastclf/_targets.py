@@ -20,7 +20,9 @@ def _target_column(y: Any, rows: int) -> Array:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # Through NumPy first: scikit-learn would turn pandas' Int64 and boolean into floats.
-    y = np.asarray(y)
+    given, y = y, np.asarray(y)
+    if y.dtype.kind == "U" and isinstance(given, list | tuple) and (y == "nan").any():
+        _refuse_missing(np.array(given, object).ravel())  # NumPy spells out a NaN that stands among strings
     y = y if y.ndim == 1 else column_or_1d(y, warn=True)
     if len(y) != rows:
         raise ValueError(f"Found input variables with inconsistent numbers of samples: [{rows}, {len(y)}]")

@@ -111,6 +111,7 @@ def test_labels_come_back_in_their_own_type(make, labels, kind):
         (pd.Series([*Y[1:], None], dtype="Int64"), "missing label.* row 149"),
         (pd.Series([*(Y[1:] > 0), None], dtype="boolean"), "missing label.* row 149"),
         (["a", None, "b"] * 50, "missing label.* row 1"),
+        (["a", np.nan, "b"] * 50, "missing label.* row 1"),
         (np.array(["a", 1, 2] * 50, object), "mix types"),
     ],
 )
