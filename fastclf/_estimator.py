@@ -48,6 +48,6 @@ class PackedEstimator(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if hasattr(self, "n_features_in_"):
+        if any(name.endswith("_") for name in state):
             with threads_for(self.n_jobs):
                 self._packed = self._pack()

@@ -1,10 +1,11 @@
 """Checking X, and bringing it into the few forms that kernels are compiled for."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils import assert_all_finite, check_array, get_tags
 from sklearn.utils.validation import validate_data
 
 from kernels_jit.rows import Csr, Matrix
@@ -14,6 +15,7 @@ Features = Any
 
 LARGEST_VALUE = 1e150  # sums of squares of such values still fit float64
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_CONVERSION = {"dtype": _FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
 
 
 def _is_plain(X: Any) -> bool:
@@ -27,27 +29,57 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _refuse_sparse(X: Any, user: str) -> None:
-    if sparse.issparse(X):
-        raise ValueError(f"{user} does not support sparse input yet. Pass X.toarray().")
+def _sound_sparse(X: Any) -> Any:
+    """X as CSR, once its indices are known to be in range: SciPy's own loops trust them as ours do."""
+    try:
+        if X.ndim != 2:
+            raise ValueError(f"it has {X.ndim} dimension(s), not 2")
+        if X.format in ("csr", "csc", "bsr"):
+            X = copy.copy(X)  # the check may replace the matrix's arrays
+            X.check_format(full_check=True)
+            if (np.diff(X.indptr) < 0).any():
+                raise ValueError("index pointer values must form a non-decreasing sequence")
+        elif X.format == "coo":
+            X = sparse.coo_array((X.data, X.coords), X.shape)
+        X = X.tocsr()
+        X.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"The sparse matrix is malformed: {error}.") from error
+    return X
+
+
+def _canonical(X: Any) -> Features:
+    if not sparse.issparse(X):
+        return read_only(X)
+    # A new object, since the caller's may remember being sorted when it no longer is.
+    index = np.int32 if max(X.nnz, *X.shape) < 2**31 else np.int64
+    X = sparse.csr_array((X.data, X.indices.astype(index, copy=False), X.indptr.astype(index, copy=False)), X.shape)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def checked_features(estimator: Any, X: Any, *, fitting: bool) -> Features:
     """X for an estimator, whose width and column names it records or compares. The values are not checked."""
-    _refuse_sparse(X, type(estimator).__name__)
     unnamed = not hasattr(estimator, "feature_names_in_")
     # scikit-learn's validation takes longer than a small prediction.
     if unnamed and _is_plain(X) and (fitting or X.shape[1] == estimator.n_features_in_):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
         return read_only(X)
-    return read_only(validate_data(estimator, X, reset=fitting, dtype=_FLOATS, ensure_all_finite=False))
+    if sparse.issparse(X):
+        if not get_tags(estimator).input_tags.sparse:
+            raise ValueError(f"This {type(estimator).__name__} does not support sparse input. Pass X.toarray().")
+        X = _sound_sparse(X)
+    return _canonical(validate_data(estimator, X, reset=fitting, **_CONVERSION))
 
 
 def checked_matrix(X: Any, name: str) -> Features:
     """A matrix for a function. The values are not checked."""
-    _refuse_sparse(X, "fastclf.pairwise")
-    return read_only(X if _is_plain(X) else check_array(X, dtype=_FLOATS, ensure_all_finite=False, input_name=name))
+    if _is_plain(X):
+        return read_only(X)
+    return _canonical(check_array(_sound_sparse(X) if sparse.issparse(X) else X, input_name=name, **_CONVERSION))
 
 
 def check_values(X: Features, name: str = "X") -> float:
@@ -62,6 +94,11 @@ def check_values(X: Features, name: str = "X") -> float:
     return largest
 
 
+def compressed_arrays(X: Any) -> Csr:
+    """A CSR matrix, or a CSC matrix's transpose, as the kernels take it."""
+    return Csr(read_only(X.data), read_only(X.indices), read_only(X.indptr))
+
+
 def kernel_matrix(X: Features) -> Matrix:
     """X as the kernels take it."""
-    return Csr(read_only(X.data), read_only(X.indices), read_only(X.indptr)) if sparse.issparse(X) else read_only(X)
+    return compressed_arrays(X) if sparse.issparse(X) else read_only(X)

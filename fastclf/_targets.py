@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import _check_sample_weight, column_or_1d
+
+from fastclf._features import check_values
 
 Array = np.ndarray
 
@@ -103,3 +106,12 @@ def weighted_classes(labels: Array, weights: Array, count: int) -> Array:
     if np.count_nonzero(present) < 2:
         raise ValueError("A classifier needs at least two classes, but the weights leave one class or none.")
     return present
+
+
+def regression_targets(y: Any, rows: int) -> Array:
+    """One finite float64 target for each row."""
+    y = _target_column(y, rows)
+    _refuse_missing(y)
+    y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
+    check_values(y, "y")
+    return y

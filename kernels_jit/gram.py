@@ -5,13 +5,14 @@ from typing import NamedTuple
 from numba import prange
 
 from kernels_jit.kernel_functions import CURVE_COST, Kernel, apply_curve
+from kernels_jit.minkowski import store_minkowski
 from kernels_jit.packing import Panels, Rows
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit, usable_threads
 from kernels_jit.simd.memory import accumulate, load, stack_vectors, store
 from kernels_jit.simd.vector import fma, panel_lanes, wide_zero
 from kernels_jit.target import RESIDENT_BYTES, STRIP_ROWS, TILE_ROWS
-from kernels_jit.tile import measure_strip
+from kernels_jit.tile import MINKOWSKI, measure_strip
 
 _TASKS_PER_THREAD = 16  # enough that none waits long for the last one
 _STORED_TASK_ROWS = 32 * TILE_ROWS
@@ -71,6 +72,9 @@ def _store(
 
 def store_gram(kernel: Kernel, rows: Rows, panels: Panels, out: Array, to: Array) -> None:
     """out[to[r], j] = K[r, j]. `out` has the panels' type, and ends within the last panel."""
+    if kernel.measure == MINKOWSKI:
+        store_minkowski(kernel.degree, rows, panels, out, to)
+        return
     blocks = -(-len(to) // _STORED_TASK_ROWS)
     each = _panels_per_task(panels, blocks)
     tasks = blocks * -(-len(panels.values) // each)

@@ -25,6 +25,7 @@ DOT = 0  # x·z
 EXPANDED = 1  # ‖x‖² − 2x·z + ‖z‖²: as cheap as DOT, but it cancels
 SQUARED = 2  # Σ(x − z)²
 MANHATTAN = 3  # Σ|x − z|
+MINKOWSKI = 4  # (Σ|x − z|^degree)^(1 / degree), which minkowski.py measures instead
 
 
 def _product(total: Lanes, x: Lanes, z: Lanes) -> Lanes:

@@ -29,13 +29,19 @@ class Formula(NamedTuple):
         return Kernel(self.measure, self.curve, float(gamma), float(coef0), float(degree), float(offset))
 
 
+def without_cancellation(kernel: Kernel, reach: float, most: float) -> Kernel:
+    """The kernel by direct differences, if the expanded distance would cost more than `most` roundings."""
+    cancels = kernel.measure == tile.EXPANDED and not kernel.gamma * reach <= most
+    return kernel._replace(measure=tile.SQUARED) if cancels else kernel
+
+
 def _plain_bounds(kernel: Kernel, reach: float) -> Bounds:
     return Bounds(reach, reach)
 
 
 def _polynomial_bounds(kernel: Kernel, reach: float) -> Bounds:
     with np.errstate(over="ignore"):
-        largest = float(np.float64(kernel.gamma * reach + abs(kernel.coef0)) ** kernel.degree)
+        largest = float(np.float64(abs(kernel.gamma) * reach + abs(kernel.coef0)) ** kernel.degree)
     return Bounds(largest, (1 + kernel.degree) * largest)
 
 
@@ -65,5 +71,6 @@ DISTANCES = {
     "euclidean": Formula(tile.SQUARED, curves.ROOT, _plain_bounds),
     "sqeuclidean": Formula(tile.SQUARED, curves.PLAIN, _plain_bounds),
     "manhattan": Formula(tile.MANHATTAN, curves.PLAIN, _plain_bounds),
+    "minkowski": Formula(tile.MINKOWSKI, curves.PLAIN, _plain_bounds),  # its degree is p
 }
 METRIC_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}

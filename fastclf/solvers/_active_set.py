@@ -35,14 +35,19 @@ class ActiveSet:
         self.least_rise, self.least_fall, self.violators = take_survey(self.padded, self.kink, self.losses)
         return -(self.least_rise + self.least_fall)
 
+    @property
+    def middle(self) -> float:
+        """The slope halfway across the gap."""
+        return (self.least_fall - self.least_rise) / 2
+
     def clearance(self) -> Array:
         """How far each variable was from being in a violating pair; negative if it was in one."""
         return np.minimum(self.losses.rise + self.least_fall, self.losses.fall + self.least_rise)[: len(self)]
 
     def intercept(self) -> float:
-        """The free variables' mean slope, or else the middle of the range that the last survey allows."""
+        """The free variables' mean slope, or else the middle of the range that the others allow."""
         beta, slope, low, high = self.duals
         free = (low < beta) & (beta < high) & ((beta != 0) | (not self.kink))
         if free.any():
             return float(np.mean(slope[free] - self.kink * np.sign(beta[free])))
-        return (self.least_fall - self.least_rise) / 2
+        return self.middle

@@ -10,28 +10,31 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastclf.gram._tiled import TiledGram
+from fastclf.gram._interface import Gram
 from fastclf.solvers._active_set import ActiveSet, Array
-from fastclf.solvers._kernel_rows import RecomputedRows, subtract_from_slopes
+from fastclf.solvers._kernel_rows import KernelRows, kernel_rows_for, subtract_from_slopes
 from fastclf.solvers._stopping import Stopping
 from kernels_jit.smo.working_set import choose_block, improve_block
 
 GOAL_SHARE = 0.98  # of tol: the rest is room for rounding in whoever checks the gap
 _BLOCK_GOAL = 0.1  # of the gap; a block's optimum is not the problem's, so more would be wasted
 _STEPS_PER_VARIABLE = 50  # in one round
-_SHRINK_SHARE = 0.6
-_STALL_STEPS = 20_000_000  # without a tenth off the gap
+_SHRINK_SHARE, _LEAST_SHRUNK = 0.6, 1024  # shrink to this share or less, from this many variables or more
+# It has stalled after this much effort, and more for each variable, without a tenth off the gap.
+_STALL_EFFORT, _STALL_EFFORT_EACH = 20_000_000, 100
+_ROUND_EFFORT = 1000  # in steps
 _SAFETY = 8  # how many times the float32 error a variable's clearance must be
 _SCALING_ADVICE = "Scale X, or lower C, gamma or degree."
 
 
 @dataclass
 class Decomposition:
-    gram: TiledGram
+    gram: Gram
     stopping: Stopping
     cache_bytes: float
     shrinking: bool
     steps: int = 0
+    _effort: int = 0
     _halted: bool = False
     _beta_squares: float = 0.0
 
@@ -58,45 +61,43 @@ class Decomposition:
         return max(GOAL_SHARE * self.stopping.tol, self._noise(dtype) / 4)
 
     def _catch_up(self, active: ActiveSet, rows: Array, change: Array, dtype: DTypeLike) -> None:
-        if len(active) and change.any():
+        if len(active) and change.any() and not self._halted:
             subtract_from_slopes(active, self.gram.columns(active.rows, dtype), rows, change)
 
     def _descend(self, active: ActiveSet, dtype: DTypeLike) -> None:
         """Close the gap among these variables."""
         kernel_rows, block = None, np.empty(0, np.int64)
-        record, record_steps = math.inf, self.steps
+        record, record_effort = math.inf, self._effort
         while (gap := active.survey()) > self._goal(dtype) and not self._halted:
             self.stopping.report(gap)
             if gap < 0.9 * record:
-                record, record_steps = gap, self.steps
-            if self.stopping.exhausted(self.steps):
+                record, record_effort = gap, self._effort
+            # One round even when time is up, so that every pair of classes has a model.
+            if (self.steps or not self.stopping.max_iter) and self.stopping.exhausted(self.steps):
                 self._halted = True
-            elif self.steps - record_steps > _STALL_STEPS:
+            elif self._effort - record_effort > _STALL_EFFORT + _STALL_EFFORT_EACH * len(active):
                 self._stall(gap)
             elif self._should_shrink(active, kernel_rows):
                 kernel_rows, block = None, block[:0]  # frees the packed rows while the subset has its own
                 places = np.flatnonzero(active.clearance() < 0)
                 self._descend_on(active, places, active.subset(places), dtype, dtype)
             else:
-                kernel_rows = kernel_rows or RecomputedRows(self.gram, active, dtype)
+                kernel_rows = kernel_rows or kernel_rows_for(self.gram, active, dtype, self.cache_bytes)
                 block, moved = self._round(active, kernel_rows, block, max(_BLOCK_GOAL * gap, self._goal(dtype) / 2))
                 if not moved:
                     return
 
     def _stall(self, gap: float) -> None:
         self._halted = True
-        self.stopping.fall_short(f"It stalled at a gap of {gap:.1e}, for {_STALL_STEPS:,} steps. {_SCALING_ADVICE}")
+        self.stopping.fall_short(f"It stalled at a gap of {gap:.1e}, which has long stopped falling. {_SCALING_ADVICE}")
 
-    def _should_shrink(self, active: ActiveSet, kernel_rows: RecomputedRows | None) -> bool:
+    def _should_shrink(self, active: ActiveSet, kernel_rows: KernelRows | None) -> bool:
         pays = kernel_rows is None or kernel_rows.gains_by_shrinking
         return (
-            self.shrinking
-            and pays
-            and len(active) > 2 * RecomputedRows.block_size
-            and active.violators < _SHRINK_SHARE * len(active)
+            self.shrinking and pays and len(active) > _LEAST_SHRUNK and active.violators < _SHRINK_SHARE * len(active)
         )
 
-    def _round(self, active: ActiveSet, kernel_rows: RecomputedRows, last: Array, goal: float) -> tuple[Array, bool]:
+    def _round(self, active: ActiveSet, kernel_rows: KernelRows, last: Array, goal: float) -> tuple[Array, bool]:
         """Improve one block. Returns it, and whether anything moved."""
         block = np.empty(kernel_rows.block_size, np.int64)
         block = block[
@@ -104,9 +105,11 @@ class Decomposition:
         ]
         most = int(min(_STEPS_PER_VARIABLE * kernel_rows.block_size, self.stopping.max_iter - self.steps))
         change = np.empty(len(block))
-        steps = improve_block(active.padded, active.kink, block, kernel_rows.block(block), goal, most, change)
+        steps = improve_block(
+            active.padded, active.kink, active.middle, block, kernel_rows.block(block), goal, most, change
+        )
         kernel_rows.apply(block, change)
-        self.steps += steps
+        self.steps, self._effort = self.steps + steps, self._effort + steps + _ROUND_EFFORT
         self._beta_squares += float((change * (2 * active.duals.beta[block] - change)).sum())
         return block, steps > 0
 

@@ -4,22 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
 from fastclf.solvers._active_set import ActiveSet, Array
 from fastclf.solvers._decomposition import GOAL_SHARE, Decomposition
 from fastclf.solvers._stopping import Stopping
-from kernels_jit.smo.side_by_side import Batch, solve_side_by_side
+from kernels_jit.smo.side_by_side import STEP_OVERHEAD, Batch, solve_side_by_side
 from kernels_jit.smo.steps import Duals
 
 _SMALL_ROWS, _SMALL_ELEMENTS = 2500, 1 << 17  # so that a problem's rows stay near its core
-_SMALL_STEP_ELEMENTS = 100_000_000  # steps × rows that one try may take: about a tenth of a second
-_GROUP_ENTRIES = 200_000  # between two looks at the clock
+_FIRST_STEPS = 20  # for each variable; enough for most problems
+_TRY_ELEMENTS, _LONG_TRIES = 100_000_000, 3  # steps × variables in one try: about a tenth of a second
+_GROUP_ELEMENTS = 200_000_000  # variables² between two looks at the clock
+_LATE_STEPS = 20  # that a problem still gets when time is up, so that the model is usable
 
 
 class Problems(NamedTuple):
     """Problem t maximises target·β − kink × Σ|β| − ½ βᵀKβ over the entries starts[t]..starts[t + 1].
 
-    Each entry is a row of X with low ≤ β ≤ high. `beta` sums to zero in each problem; it is solved in place.
+    Each entry is a row of X with low ≤ β ≤ high. `beta` is any start, and is solved in place.
     """
 
     rows: Array
@@ -32,33 +35,47 @@ class Problems(NamedTuple):
 
 
 class DualSolver(NamedTuple):
-    gram: TiledGram
+    gram: Gram
     stopping: Stopping
     cache_bytes: float
     shrinking: bool
 
-    def solve(self, problems: Problems, done: float = 0, share: float = 1) -> tuple[Array, Array]:
-        """Each problem's intercept and steps. They are a `share` of the fit, for the progress bar."""
+    def solve(self, problems: Problems) -> tuple[Array, Array]:
+        """Each problem's intercept and steps."""
         count = len(problems.starts) - 1
         batch = Batch(*problems[:6], np.zeros(count, np.int64), np.full(count, np.inf), np.zeros(count))
-        if not problems.kink:
-            self._try_small(batch, done, share)
-        # Rounding may hide a gap; the decomposition knows how to say so.
-        noise = self.gram.rounding(np.float64) * np.sqrt(np.add.reduceat(batch.beta**2, batch.starts[:-1]))
-        unsolved = np.flatnonzero(~(np.maximum(batch.gap, noise) <= self.stopping.tol))
-        for t in unsolved.tolist():
-            self.stopping.begin_part(done + share * t / count, share / count)
-            self._decompose(batch, t, problems.kink)
+        if batch.beta.any():
+            _make_feasible(batch)
+        sizes, settled = np.diff(batch.starts), np.zeros(count, bool)
+        if isinstance(self.gram, TiledGram) and not problems.kink:
+            small = np.flatnonzero(sizes <= min(_SMALL_ROWS, _SMALL_ELEMENTS / self.gram.packed_width))
+            groups = np.cumsum(np.square(sizes[small] + STEP_OVERHEAD)) // _GROUP_ELEMENTS
+            for group in np.split(small, np.flatnonzero(np.diff(groups)) + 1) if len(small) else ():
+                settled[group] = self._try_side_by_side(self.gram, batch, group)
+                with self.stopping.part(settled.mean(), 0):
+                    self.stopping.report(batch.gap[group].max())
+        for finished, t in enumerate(np.flatnonzero(~settled).tolist(), int(settled.sum())):
+            with self.stopping.part(finished / count, 1 / count):
+                self._decompose(batch, t, problems.kink)
         return batch.intercept, batch.steps
 
-    def _try_small(self, batch: Batch, done: float, share: float) -> None:
-        sizes = np.diff(batch.starts)
-        small = np.flatnonzero(sizes <= min(_SMALL_ROWS, _SMALL_ELEMENTS / len(self.gram.centre)))
-        if not len(small):
-            return
-        gram, goal, largest = self.gram, GOAL_SHARE * self.stopping.tol, int(sizes[small].max())
-        most = int(min(self.stopping.max_iter, _SMALL_STEP_ELEMENTS // (largest + 200)))
-        solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, small, goal, most, self.cache_bytes)
+    def _try_side_by_side(self, gram: TiledGram, batch: Batch, group: Array) -> Array:
+        """Which of these problems need nothing more. The decomposition takes the others on from where they are."""
+        stopping, size = self.stopping, int(np.diff(batch.starts)[group].max())
+        longest, left = _TRY_ELEMENTS // (size + STEP_OVERHEAD), group
+        for budget in (min(_FIRST_STEPS * size, longest), *[longest] * _LONG_TRIES):
+            spent = int(batch.steps[left].max())
+            most = int(min(_LATE_STEPS if stopping.out_of_time() else budget, stopping.max_iter - spent))
+            goal = GOAL_SHARE * stopping.tol
+            solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, left, goal, most, self.cache_bytes)
+            # Fewer steps than allowed mean a full cache or rounding, which another try would not mend.
+            left = left[~(batch.gap[left] <= stopping.tol) & (batch.steps[left] >= spent + most)]
+            if not len(left) or stopping.exhausted(spent + most):
+                break
+        # Rounding may hide a gap, which the decomposition knows how to explain.
+        noise = gram.rounding(np.float64) * np.sqrt(np.add.reduceat(np.square(batch.beta), batch.starts[:-1])[group])
+        stopped = stopping.fell_short & (stopping.out_of_time() | (batch.steps[group] >= stopping.max_iter))
+        return (np.maximum(batch.gap[group], noise) <= stopping.tol) | stopped
 
     def _decompose(self, batch: Batch, t: int, kink: float) -> None:
         # Shuffled: equal slopes are taken in order, and neighbouring rows tend to be alike.
@@ -72,3 +89,18 @@ class DualSolver(NamedTuple):
             problem.intercept(),
             solver.steps,
         )
+
+
+def _make_feasible(batch: Batch) -> None:
+    """Bring a warm start within its bounds, and each problem's sum to zero."""
+    beta = batch.beta
+    for bound in (batch.low, batch.high):
+        # A rescaled coefficient misses its bound by a rounding, and would count as free.
+        np.copyto(beta, bound, where=np.abs(beta - bound) <= 1e-14 * np.abs(bound))
+    beta.clip(batch.low, batch.high, beta)
+    sums, magnitudes = np.add.reduceat(beta, batch.starts[:-1]), np.add.reduceat(np.abs(beta), batch.starts[:-1])
+    for t in np.flatnonzero(np.abs(sums) > 1e-13 * magnitudes):
+        own = beta[batch.starts[t] : batch.starts[t + 1]]
+        # From as few variables as possible, since each one that moves has to be solved again.
+        spare = np.maximum(own * np.sign(sums[t]), 0)
+        own -= np.sign(sums[t]) * np.clip(abs(sums[t]) - (np.cumsum(spare) - spare), 0, spare)

@@ -3,6 +3,8 @@
 import math
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Self
@@ -54,9 +56,20 @@ class Stopping:
             message = f"{self.name} stopped before the optimum. " + " ".join(self._shortfalls)
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
-    def begin_part(self, done: float, share: float) -> None:
-        """The gaps that follow belong to this share of the whole fit."""
-        self._part, self._first_gap = (done, share), 0.0
+    @contextmanager
+    def part(self, done: float, share: float) -> Iterator[None]:
+        """Within this context, gaps belong to a share of the current part of the fit, after another is done."""
+        whole = self._part
+        self._part, self._first_gap = (whole[0] + whole[1] * done, whole[1] * share), 0.0
+        yield
+        self._part = whole
+
+    @contextmanager
+    def no_tighter_than(self, tol: float) -> Iterator[None]:
+        """For fits that only serve another."""
+        asked, self.tol = self.tol, max(self.tol, tol)
+        yield
+        self.tol = asked
 
     def report(self, gap: float) -> None:
         """Show the gap; the bar fills as its logarithm nears that of `tol`."""

@@ -1,12 +1,12 @@
 """A fitted kernel machine's decision values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from fastclf._features import Features, kernel_matrix
+from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
 from kernels_jit.gram import Weights
 from kernels_jit.kernel_functions import DECAY, ROOT_DECAY
@@ -16,6 +16,7 @@ from kernels_jit.target import padded_length
 Array = np.ndarray
 
 _CHUNK_ELEMENTS = 1 << 22  # of the packed queries, and of their decisions
+_CHUNK_ROWS = 1 << 16
 _SCREENED_COST = 1e8  # below this, float32 saves too little to be worth its compile
 _SAFETY = 16
 
@@ -24,15 +25,23 @@ class Decisions(ABC):
     """A fitted machine's outputs: one for regression, or one for each pair of classes."""
 
     _intercepts: Array
+    _packed_width: float
 
-    def chunks(self, Z: Features) -> Iterator[Array]:
-        """The row numbers of Z, in parts small enough to evaluate at one time."""
-        each = max(1, _CHUNK_ELEMENTS // max(Z.shape[1], len(self._intercepts)))
-        return (np.arange(first, min(first + each, Z.shape[0])) for first in range(0, Z.shape[0], each))
+    def chunks(self, index: Array) -> list[Array]:
+        """Row numbers of queries, in parts small enough to evaluate at one time."""
+        each = max(1, min(_CHUNK_ROWS, int(_CHUNK_ELEMENTS / max(self._packed_width, len(self._intercepts)))))
+        return [index[first : first + each] for first in range(0, len(index), each)]
+
+    def exact(self, Z: Features, index: Array) -> Array:
+        """`evaluate` in float64, or an error."""
+        decisions = self.evaluate(Z, index)
+        if not np.isfinite(decisions).all():
+            raise ValueError("The kernel's values overflow on these rows. Scale X as it was scaled for the fit.")
+        return decisions
 
     @abstractmethod
     def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
-        """The values at Z[index], with a row for each output."""
+        """The values at Z[index], with a row for each output. Without Z, the rows are those of the fit."""
 
     def float32_margin(self, queries: int) -> Array | None:
         """A generous estimate of each output's error in float32; None where float32 is not worth it, or not safe."""
@@ -44,6 +53,7 @@ class Hyperplanes(Decisions):
 
     def __init__(self, normals: Array, intercepts: Array) -> None:
         self._theta, self._intercepts = np.column_stack([normals, intercepts]), intercepts
+        self._packed_width = normals.shape[1]
 
     def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
         return linear_scores(kernel_matrix(Z[index]), np.zeros(Z.shape[1]), self._theta)
@@ -52,19 +62,26 @@ class Hyperplanes(Decisions):
 class Expansion(Decisions):
     """Σ weight × K(X[rows], z) + intercept. Each kernel value is computed once for all the outputs it serves."""
 
-    def __init__(self, gram: TiledGram, rows: Array, weights: Weights, intercepts: Array) -> None:
+    def __init__(self, gram: Gram, rows: Array, weights: Weights, intercepts: Array) -> None:
         self._gram, self._rows, self._weights, self._intercepts = gram, rows, weights, intercepts
+        self._packed_width = gram.packed_width
 
     def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
         sums = np.zeros((len(self._intercepts), padded_length(len(index))))
-        self._gram.columns(index, dtype, Z).add_weighted(self._rows, self._weights, sums)
+        if len(self._rows):
+            self._gram.columns(index, dtype, Z).add_weighted(self._rows, self._weights, sums)
         return sums[:, : len(index)] + self._intercepts[:, None]
 
     def float32_margin(self, queries: int) -> Array | None:
         # Only a kernel that decays has an error that does not grow with the query.
         gram, (values, bounds, targets) = self._gram, self._weights
         worthwhile = queries * len(self._rows) * (gram.value_cost + 16) > _SCREENED_COST
-        if not (worthwhile and gram.kernel.curve in (DECAY, ROOT_DECAY) and gram.fits_float32):
+        if not (
+            worthwhile
+            and isinstance(gram, TiledGram)
+            and gram.kernel.curve in (DECAY, ROOT_DECAY)
+            and gram.fits_float32
+        ):
             return None
         running = np.pad(np.square(values).cumsum(axis=1), ((0, 0), (1, 0)))
         squares = np.bincount(targets.ravel(), np.diff(running[:, bounds]).T.ravel(), len(self._intercepts))

@@ -5,19 +5,24 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import _num_samples, check_is_fitted
 
-from fastclf._estimator import PackedEstimator, not_built
+from fastclf._estimator import PackedEstimator
 from fastclf._features import LARGEST_VALUE, Features, check_values, checked_features, read_only
 from fastclf._jobs import N_JOBS, threads_for
+from fastclf.gram._choice import built_in_gram
 from fastclf.gram._formula import KERNELS
+from fastclf.gram._given import CallableGram, PrecomputedGram
+from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram, combined_rows
 from fastclf.solvers._dual import DualSolver
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
-from fastclf.svm._expansion import Array, Decisions, Expansion, Hyperplanes
+from fastclf.svm._expansion import Decisions, Expansion, Hyperplanes
 from fastclf.svm._gamma import resolve_gamma
-from kernels_jit.gram import Weights
+from fastclf.svm._model import Array, Model
 from kernels_jit.packing import Frame
 
 LARGEST_BOUND = 1e30  # stands in for an infinite C
@@ -30,7 +35,7 @@ class KernelMachine(PackedEstimator):
         **STOPPING_CONSTRAINTS,
         "C": [Interval(Real, 0, None, closed="right")],
         "kernel": [StrOptions({*KERNELS, "precomputed"}), callable],
-        "degree": [Interval(Integral, 0, None, closed="left")],
+        "degree": [Interval(Integral, 0, 1000, closed="both")],
         "gamma": [StrOptions({"scale", "auto"}), Interval(Real, 0, None, closed="left")],
         "coef0": [Interval(Real, None, None, closed="neither")],
         "shrinking": ["boolean"],
@@ -39,21 +44,31 @@ class KernelMachine(PackedEstimator):
         "n_jobs": N_JOBS,
     }
 
-    def _weights(self) -> tuple[Weights, Array]:
-        """The support vectors' weights in each output, and the outputs' intercepts."""
-        raise NotImplementedError
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
 
-    def _gram(self, X: Features) -> TiledGram:
-        formula = KERNELS[self.kernel]
-        kernel = formula.kernel(self._gamma, self.coef0, self.degree)
-        return TiledGram(X, formula, kernel, centred=self.kernel == "linear")
-
-    def _solver(self, X: Features, weights: Array | None, stopping: Stopping) -> DualSolver:
-        if self.kernel not in KERNELS:
-            raise not_built(self, "a precomputed or callable kernel")
+    def _examples(self, X: Any, *, fitting: bool) -> Features:
+        """X, checked. What a callable kernel is given need not be numbers, and is left to it."""
+        if callable(self.kernel if fitting else self._kernel[0]) and not _is_numeric_table(X):
+            if not _num_samples(X):
+                raise ValueError("X has 0 samples, but at least 1 is required.")
+            return X
+        X = checked_features(self, X, fitting=fitting)
         check_values(X)
-        self._gamma = 1.0 if self.kernel == "linear" else resolve_gamma(self.gamma, X, weights)
-        gram = self._gram(X)
+        return X
+
+    @property
+    def _uses_gamma(self) -> bool:
+        return not callable(self.kernel) and self.kernel not in ("linear", "precomputed")
+
+    def _solver(self, X: Features, gamma: float | str, weights: Array | None, stopping: Stopping) -> DualSolver:
+        """A solver for this kernel, which also becomes the fitted one."""
+        self._gamma = resolve_gamma(gamma, X, weights) if self._uses_gamma else 1.0
+        self._kernel = self.kernel, self._gamma, self.coef0, self.degree
+        gram = PrecomputedGram(X) if self.kernel == "precomputed" else self._gram(X)
         if not gram.largest <= LARGEST_VALUE:
             raise ValueError(
                 f"The {self.kernel} kernel's values overflow with gamma={self._gamma:g} and degree={self.degree}. "
@@ -61,53 +76,98 @@ class KernelMachine(PackedEstimator):
             )
         return DualSolver(gram, stopping, self.cache_size * 2.0**20, self.shrinking)
 
-    def _bounds(self, weights: Array) -> Array:
+    def _gram(self, X: Features) -> Gram:
+        name, *parameters = self._kernel
+        if callable(name):
+            return CallableGram(X, name)
+        return built_in_gram(X, KERNELS[name], KERNELS[name].kernel(*parameters), centred=name == "linear")
+
+    @staticmethod
+    def _bounds(C: float, weights: Array) -> Array:
         """Each row's limit on its dual coefficient."""
-        return np.minimum(min(self.C, LARGEST_BOUND) * weights, LARGEST_BOUND)
+        with np.errstate(over="ignore"):
+            return np.minimum(min(C, LARGEST_BOUND) * weights, LARGEST_BOUND)
 
-    def _keep_support(self, X: Features, solver: DualSolver, support: Array) -> None:
-        """Record the model, whose `dual_coef_` and `intercept_` the caller has set from the solver's."""
-        if not (np.isfinite(self.dual_coef_).all() and np.isfinite(self.intercept_).all()):
-            raise ValueError("The dual coefficients overflow. Scale X, or lower C, gamma or degree.")
-        self.support_, self.support_vectors_ = support.astype(np.int32), X[support]
-        self.shape_fit_, self.fit_status_, self._fitted_C = X.shape, int(solver.stopping.fell_short), self.C
-        self._normals = None
-        if self.kernel == "linear":
-            # The solver worked about a centre, where dot products cancel less.
-            centre, (values, bounds, targets) = solver.gram.centre, self._weights()[0]
-            self._normals = np.zeros((len(self.intercept_), X.shape[1]))
-            for group, outputs in enumerate(targets):
-                part = slice(bounds[group], bounds[group + 1])
-                self._normals[outputs] += combined_rows(solver.gram.X, support[part], values[:, part], Frame(centre))
-            self.intercept_: Array = self.intercept_ - (self._normals * centre).sum(axis=1)
-        self._packed = self._pack()
-
-    def _pack(self) -> Decisions:
-        weights, intercepts = self._weights()
-        if self._normals is not None:
-            return Hyperplanes(self._normals, intercepts)
-        if not len(self.support_):
-            return Hyperplanes(np.zeros((len(intercepts), self.n_features_in_)), intercepts)
-        return Expansion(self._gram(self.support_vectors_), np.arange(len(self.support_)), weights, intercepts)
+    def _warm_model(self, C: float, rows: int, classes: int) -> Model | None:
+        """The last solution, where `warm_start` asks for it and it has the right shape."""
+        if not (self.warm_start and hasattr(self, "support_")):
+            return None
+        if (self.shape_fit_[0], len(self.n_support_)) != (rows, classes):
+            return None
+        return self._model.rescaled(min(C, LARGEST_BOUND) / min(self._C, LARGEST_BOUND))
 
     @property
-    def coef_(self) -> Array:
+    def _model(self) -> Model:
+        return Model(self.support_.astype(np.int64), self.n_support_, self._dual, self._intercepts)
+
+    def _keep(self, X: Features, C: float, solver: DualSolver, model: Model) -> None:
+        """Set the fitted attributes."""
+        if not (np.isfinite(model.dual).all() and np.isfinite(model.intercepts).all()):
+            raise ValueError("The dual coefficients overflow. Scale X, or lower C, gamma or degree.")
+        self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
+        self.shape_fit_: tuple[int, ...] = getattr(X, "shape", (_num_samples(X),))
+        self.fit_status_, self._C = int(solver.stopping.fell_short), float(C)
+        self._dual, self._intercepts, self._normals = model.dual, model.intercepts, None
+        if self.kernel == "linear" and isinstance(solver.gram, TiledGram):
+            self._normals = _normals(solver.gram, model)
+            # The solver worked about a centre, where dot products cancel less.
+            self._intercepts = model.intercepts - (self._normals * solver.gram.centre).sum(axis=1)
+        support_vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _safe_indexing(X, model.support)
+        self.support_vectors_ = (
+            sparse.csr_matrix(support_vectors) if sparse.issparse(support_vectors) else support_vectors
+        )
+        self.dual_coef_, self.intercept_ = self._as_published(self._dual), self._sign * self._intercepts
+        self._packed = self._pack()
+
+    @property
+    def _sign(self) -> int:
+        """scikit-learn's decisions favour a pair's first class, except where there is only one pair."""
+        return -1 if len(self.n_support_) == 2 else 1
+
+    def _as_published(self, values: Any) -> Any:
+        """With scikit-learn's sign, and sparse if the support vectors are."""
+        values = -values if self._sign < 0 else values
+        return sparse.csr_matrix(values) if sparse.issparse(self.support_vectors_) else read_only(values)
+
+    def _pack(self) -> Decisions:
+        model, vectors = self._model, self.support_vectors_
+        if self._normals is not None:
+            return Hyperplanes(self._normals, model.intercepts)
+        if self._kernel[0] == "precomputed" or not len(model.support):
+            return Expansion(PrecomputedGram(None), model.support, model.weights(), model.intercepts)
+        gram = self._gram(sparse.csr_array(vectors) if sparse.issparse(vectors) else vectors)
+        return Expansion(gram, np.arange(len(model.support)), model.weights(), model.intercepts)
+
+    @property
+    def coef_(self) -> Any:
         """The linear kernel's w = Σ dual coefficient × support vector, for each output."""
         check_is_fitted(self)
-        if self._normals is None:
+        if self._kernel[0] != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return read_only(self._normals)
+        if self._normals is not None:
+            return self._as_published(self._normals)
+        values, bounds, targets = self._model.weights()
+        outputs = np.repeat(targets, np.diff(bounds), axis=0).T
+        places = outputs.ravel(), np.tile(np.arange(values.shape[1]), len(values))
+        by_output = sparse.csr_array((values.ravel(), places), (len(self._intercepts), values.shape[1]))
+        return self._as_published(by_output @ self.support_vectors_)
 
     def _over_chunks(self, X: Any, function: Callable[[Features, Array], Array]) -> Array:
-        """A function of X and some of its row numbers, over all rows of a checked X."""
+        """A function of X and some of its row numbers, over all the rows."""
         check_is_fitted(self)
-        X = checked_features(self, X, fitting=False)
-        check_values(X)
+        X = self._examples(X, fitting=False)
         with threads_for(self.n_jobs):
-            return np.concatenate([function(X, index) for index in self._packed.chunks(X)])
+            return np.concatenate([function(X, index) for index in self._packed.chunks(np.arange(_num_samples(X)))])
 
-    def _decisions(self, X: Features, index: Array) -> Array:
-        decisions = self._packed.evaluate(X, index)
-        if not np.isfinite(decisions).all():
-            raise ValueError("The kernel's values overflow on these rows. Scale X as it was scaled for the fit.")
-        return decisions
+
+def _is_numeric_table(X: Any) -> bool:
+    return sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f")
+
+
+def _normals(gram: TiledGram, model: Model) -> Array:
+    values, bounds, targets = model.weights()
+    normals = np.zeros((len(model.intercepts), len(gram.centre)))
+    for group, outputs in enumerate(targets):
+        part = slice(bounds[group], bounds[group + 1])
+        normals[outputs] += combined_rows(gram.X, model.support[part], values[:, part], Frame(gram.centre))
+    return normals

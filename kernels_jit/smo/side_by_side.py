@@ -19,6 +19,8 @@ from kernels_jit.target import lanes_of
 from kernels_jit.tile import DOT, measure_strip
 
 _DUAL_VECTORS = 6  # β, slope, low, high, the diagonal and the panels' norms
+_STEP_COST = 10  # for each variable, in multiply-adds
+STEP_OVERHEAD = 200  # a step's fixed cost, in variables
 
 
 class Batch(NamedTuple):
@@ -121,7 +123,7 @@ def _solve_one(
 
     for i in range(size):
         batch.beta[start + i] = duals.beta[i]
-    batch.steps[t] = steps
+    batch.steps[t] += steps
     batch.gap[t], batch.intercept[t] = _gap_and_intercept(duals)
 
 
@@ -168,7 +170,7 @@ def solve_side_by_side(
         np.empty((workers, padded), np.int64),
         np.empty(0, np.uint32),
     )
-    # Priced as if most rows were needed, since the batches must stay short for Ctrl-C.
-    cost = float(np.square(sizes).sum()) * (2 * width + 200)
+    # Priced as if every row and step were needed, since the batches must stay short for Ctrl-C.
+    cost = float(np.square(sizes).sum()) * (width + 30) + float((sizes + STEP_OVERHEAD).sum()) * most * _STEP_COST
     with thread_limit(workers):
         _solve.run(len(chosen), cost, chosen, X, frame, kernel, batch, goal, most, room)

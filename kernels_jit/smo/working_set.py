@@ -93,9 +93,12 @@ def choose_block(survey: Survey, least_rise: float, least_fall: float, last: Arr
 
 
 @jit("serial")
-def improve_block(duals: Duals, kink: float, block: Array, K: Array, goal: float, most: int, change: Array) -> int:
+def improve_block(
+    duals: Duals, kink: float, level: float, block: Array, K: Array, goal: float, most: int, change: Array
+) -> int:
     """Run SMO on the block, whose kernel matrix is K, with finite padding to a whole number of vectors.
 
+    A variable at the kink takes the positive side if its slope is above `level`, the middle of the gap.
     It updates β, writes each variable's `change` and returns its steps. The slopes are left to the caller.
     """
     room = np.zeros((5, K.shape[1]))
@@ -107,7 +110,7 @@ def improve_block(duals: Duals, kink: float, block: Array, K: Array, goal: float
     for t, variable in enumerate(block):
         beta, slope = duals.beta[variable], duals.slope[variable]
         low, high = duals.low[variable], duals.high[variable]
-        if kink and (beta if beta else slope) > 0:
+        if kink and (beta if beta else slope - level) > 0:
             slope, low = slope - kink, 0.0
         elif kink:
             slope, high = slope + kink, 0.0

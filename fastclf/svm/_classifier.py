@@ -1,0 +1,114 @@
+"""What `SVC` and `SVCCV` share: a fit at one C and gamma, and prediction."""
+
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import _num_samples, check_is_fitted
+
+from fastclf._features import Features
+from fastclf._targets import checked_weights, class_factors, encoded_labels, weighted_classes
+from fastclf.solvers._stopping import Stopping
+from fastclf.svm._machine import KernelMachine
+from fastclf.svm._model import Array
+from fastclf.svm._one_against_one import fit_pairs
+from fastclf.svm._probability import couple, fit_sigmoids
+from fastclf.svm._voting import class_scores, winners
+
+MOST_CLASSES = 2000  # two million pairs
+
+
+class Training(NamedTuple):
+    """Checked input. `weights` are the sample weights, without the classes' factors."""
+
+    X: Features
+    classes: Array
+    labels: Array
+    weights: Array
+
+
+def _wants_probability(estimator: Any) -> bool:
+    if not estimator.probability or estimator.probability == "deprecated":
+        raise AttributeError("predict_proba is not available when probability=False")
+    return True
+
+
+class KernelClassifier(ClassifierMixin, KernelMachine):
+    """A support vector classifier, one against one."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelMachine._parameter_constraints,
+        "probability": ["boolean", StrOptions({"deprecated"})],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+        "random_state": ["random_state"],
+    }
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        X = self._examples(X, fitting=True)
+        classes, labels = encoded_labels(y, _num_samples(X))
+        if len(classes) > MOST_CLASSES:
+            raise ValueError(
+                f"y has {len(classes)} classes, above the limit of {MOST_CLASSES}: SVC fits a model for each pair."
+            )
+        weights = checked_weights(sample_weight, labels)
+        return Training(X, classes, labels, np.ones(len(labels)) if weights is None else weights)
+
+    def _fit_at(self, training: Training, C: float, gamma: float | str, stopping: Stopping) -> None:
+        X, classes, labels, weights = training
+        factors = class_factors(self.class_weight, classes, labels, weights)
+        bounds = self._bounds(C, factors[labels] * weights)
+        weighted_classes(labels, bounds, len(classes))
+        start, solver = self._warm_model(C, len(labels), len(classes)), self._solver(X, gamma, weights, stopping)
+        calibrated = hasattr(self, "predict_proba")
+        with stopping.part(0, 0.4 if calibrated else 1):
+            model, self.n_iter_ = fit_pairs(solver, labels, bounds, len(classes), start)
+        sigmoids = np.empty((0, 2))
+        if calibrated:
+            with stopping.part(0.4, 0.6):
+                sigmoids = fit_sigmoids(solver, labels, bounds, len(classes), self.random_state)
+        self.classes_, self.class_weight_, (self.probA_, self.probB_) = classes, factors, sigmoids.T.copy()
+        self._keep(X, C, solver, model)
+
+    def decision_function(self, X: Any) -> Array:
+        """With two classes, a score that favours the second. Else one for each class ("ovr") or pair ("ovo")."""
+        shape = self.decision_function_shape
+        return self._over_chunks(
+            X, lambda X, index: class_scores(self._packed.exact(X, index), len(self.classes_), shape)
+        )
+
+    def predict(self, X: Any) -> Array:
+        """The class that wins most pairs, or with `probability=True` the most probable one.
+
+        A tie in the votes goes to the first class, or with `break_ties` to the one with the best score.
+        """
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        best = self._over_chunks(X, self._winners)
+        return self.classes_[best]
+
+    def _winners(self, X: Features, index: Array) -> Array:
+        if len(self.probA_):
+            return self._probabilities(X, index).argmax(axis=1)
+        return winners(self._packed, X, index, len(self.classes_), self.break_ties)
+
+    @available_if(_wants_probability)
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, in the order of `classes_`."""
+        check_is_fitted(self)
+        if not len(self.probA_):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False")
+        return self._over_chunks(X, self._probabilities)
+
+    @available_if(_wants_probability)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The probabilities' logarithms."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _probabilities(self, X: Features, index: Array) -> Array:
+        return couple(self._packed.exact(X, index), np.column_stack([self.probA_, self.probB_]), len(self.classes_))

@@ -1,0 +1,44 @@
+"""A solved kernel machine, as plain arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernels_jit.gram import Weights
+
+Array = np.ndarray
+
+
+class Model(NamedTuple):
+    """The support vectors' row numbers, `counts` for each class in turn, and their dual coefficients.
+
+    Regression has one "class" and one output. Classification has an output for each pair of classes (a, b) with
+    a < b, in lexical order, where a positive value is a vote for a. A row of class c has a coefficient against
+    each other class o, in row o − (o > c) of `dual`. That is scikit-learn's layout.
+    """
+
+    support: Array
+    counts: Array
+    dual: Array
+    intercepts: Array
+
+    def weights(self) -> Weights:
+        """The support vectors' weights in each output."""
+        classes = len(self.counts)
+        first, second = np.nonzero(~np.tri(classes, dtype=bool))
+        outputs = np.zeros((classes, len(self.dual)), np.int64)
+        outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
+        return Weights(self.dual, np.concatenate([[0], np.cumsum(self.counts)]), outputs)
+
+    def start(self, rows: Array, total: int) -> Array:
+        """The coefficients of these rows, out of `total`, as a warm start."""
+        places = np.full(total, -1)
+        places[self.support] = np.arange(len(self.support))
+        return np.pad(self.dual, ((0, 0), (0, 1))).take(places[rows], axis=1)
+
+    def rescaled(self, factor: float) -> "Model":
+        """The start for a C that is `factor` times as large.
+
+        Coefficients at their bound mostly stay there and free ones stay free, so all follow C.
+        """
+        return self._replace(dual=self.dual * factor)

@@ -1,0 +1,108 @@
+"""Probabilities: Platt's sigmoid on each pair's held-out decisions, then pairwise coupling."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.utils import check_random_state
+
+from fastclf._jobs import serial_blas
+from fastclf.solvers._dual import DualSolver
+from fastclf.svm._expansion import Expansion
+from fastclf.svm._model import Array
+from fastclf.svm._one_against_one import PairBatch, fit_pairs, pair_batches, rows_by_class
+
+FOLDS = 3
+# The sigmoid is fitted to decisions that spread over several units, and does not feel errors this small.
+FOLD_TOL = 0.05
+_PLATT_STEPS = 100
+_LEAST_PROBABILITY = 1e-7  # of a class within its pair, which keeps the coupling well posed
+
+
+def fit_sigmoids(solver: DualSolver, labels: Array, bounds: Array, classes: int, random_state: Any) -> Array:
+    """Each pair's (A, B), with P(first class) = 1 / (1 + exp(A × decision + B)). Rows count by their bounds."""
+    rows, counts = rows_by_class(labels, bounds, classes)
+    held_out = _held_out_decisions(solver, labels, bounds, rows, classes, random_state)
+    # Where a class has no rows the decision is ±1, and that is certain.
+    sigmoids = np.tile([-50.0, 0.0], (classes * (classes - 1) // 2, 1))
+    for batch in pair_batches(counts):
+        sigmoids[batch.pairs] = _platt(batch, held_out.take(batch.cells), bounds[rows[batch.places]])
+    return sigmoids
+
+
+def _held_out_decisions(
+    solver: DualSolver, labels: Array, bounds: Array, rows: Array, classes: int, random_state: Any
+) -> Array:
+    """Each row's decisions in its own class's pairs, in `Model.dual`'s layout, from a fit without it."""
+    chance = check_random_state(0 if random_state is None else random_state).random_sample(len(rows))
+    folds = np.empty(len(rows), np.int64)
+    folds[np.lexsort((chance, labels[rows]))] = np.arange(len(rows)) % FOLDS
+    held_out = np.empty((classes - 1, len(rows)))
+    for fold in range(FOLDS):
+        places, kept = np.flatnonzero(folds == fold), bounds.copy()
+        kept[rows[places]] = 0
+        with solver.stopping.part(fold / FOLDS, 1 / FOLDS), solver.stopping.no_tighter_than(FOLD_TOL):
+            model, _ = fit_pairs(solver, labels, kept, classes)
+        weights = model.weights()
+        machine = Expansion(solver.gram, model.support, weights, model.intercepts)
+        for chunk in machine.chunks(places):
+            margin = machine.float32_margin(len(chunk))
+            dtype = np.float32 if margin is not None and margin.max() < 4 * FOLD_TOL else np.float64
+            own_pairs = weights.targets[labels[rows[chunk]]].T
+            held_out[:, chunk] = np.take_along_axis(machine.evaluate(None, rows[chunk], dtype), own_pairs, axis=0)
+    return held_out
+
+
+def _platt(batch: PairBatch, decisions: Array, weights: Array) -> Array:
+    """Weighted logistic fits of all the batch's pairs at once, by Newton's method."""
+    sizes, first = np.diff(batch.starts), batch.signs > 0
+
+    def per_pair(values: Array) -> Array:
+        return np.add.reduceat(values, batch.starts[:-1])
+
+    def per_row(values: Array) -> Array:
+        return np.repeat(values, sizes)
+
+    # Platt's targets stop short of 0 and 1, so that separated decisions give a finite slope.
+    firsts = per_pair(first.astype(float))
+    targets = np.where(first, per_row((firsts + 1) / (firsts + 2)), per_row(1 / (sizes - firsts + 2)))
+    weights = weights / per_row(per_pair(weights))
+    share = per_pair(weights * targets)
+    prior = np.log(share / (1 - share))
+    slope, bias = np.zeros(len(sizes)), prior
+    for _ in range(_PLATT_STEPS):
+        chances = expit(per_row(slope) * decisions + per_row(bias))
+        misfit, curvature = weights * (targets - chances), weights * chances * (1 - chances)
+        total, pull = per_pair(curvature) + 1e-300, per_pair(misfit)
+        mean = per_pair(curvature * decisions) / total
+        centred = decisions - per_row(mean)
+        variance = per_pair(curvature * centred * centred) + 1e-12 * total * (1 + mean * mean)
+        turn = per_pair(misfit * centred) / variance
+        # Over a move of a few units in a typical row's log odds, the curvature still holds.
+        moves = np.sqrt(turn * turn * variance / total + (pull / total) ** 2)
+        length = 1 / np.maximum(1, moves / 3)
+        slope, bias = slope + length * turn, bias + length * (pull / total - turn * mean)
+        if moves.max() < 1e-3:
+            break
+    # A few rows can make a pair's decisions look misleading; then they say nothing.
+    return -np.where(slope > 0, [slope, bias], [0 * slope, prior]).T
+
+
+def couple(decisions: Array, sigmoids: Array, classes: int) -> Array:
+    """Class probabilities p with the least Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)², where rᵢⱼ is class i's chance in its pair with j.
+
+    That is the second method of Wu, Lin and Weng (2004), solved directly.
+    """
+    chances = expit(-(decisions.T * sigmoids[:, 0] + sigmoids[:, 1]))
+    if classes == 2:
+        return np.column_stack([chances, 1 - chances])
+    chances = chances.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    first, second = np.triu_indices(classes, 1)
+    r = np.zeros((len(chances), classes, classes))
+    r[:, first, second], r[:, second, first] = chances, 1 - chances
+    # Adding 1 to every entry imposes Σp = 1, up to a scale.
+    system = 1 - r * r.transpose(0, 2, 1)
+    system[:, np.arange(classes), np.arange(classes)] += np.square(r).sum(axis=1)
+    with serial_blas():
+        shares = np.linalg.solve(system, np.ones(classes)).clip(0)
+    return shares / shares.sum(axis=1, keepdims=True)

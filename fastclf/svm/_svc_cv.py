@@ -1,0 +1,167 @@
+"""A support vector classifier that picks its own C and gamma."""
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing
+from sklearn.utils._param_validation import StrOptions
+
+from fastclf._estimator import fitting
+from fastclf._targets import class_factors
+from fastclf.solvers._dual import DualSolver
+from fastclf.solvers._stopping import Stopping
+from fastclf.svm._classifier import KernelClassifier, Training
+from fastclf.svm._expansion import Expansion
+from fastclf.svm._gamma import resolve_gamma
+from fastclf.svm._model import Array
+from fastclf.svm._one_against_one import fit_pairs
+from fastclf.svm._voting import class_scores, winners
+
+_GAMMA_FACTORS = (1 / 16, 1 / 4, 1, 4)  # of "scale"
+
+
+class _HeldOut(ClassifierMixin, BaseEstimator):
+    """A fold's model as a scorer sees it. It answers for the held-out rows, which is what it is asked."""
+
+    def __init__(self, machine: Expansion, rows: Array, owner: Any, classes: Array) -> None:
+        self._machine, self._chunks, self._owner, self.classes_ = machine, machine.chunks(rows), owner, classes
+
+    def predict(self, X: Any = None) -> Array:
+        classes, break_ties = len(self.classes_), self._owner.break_ties
+        best = [winners(self._machine, None, rows, classes, break_ties) for rows in self._chunks]
+        return self.classes_[np.concatenate(best)]
+
+    def decision_function(self, X: Any = None) -> Array:
+        classes, shape = len(self.classes_), self._owner.decision_function_shape
+        return np.concatenate([class_scores(self._machine.exact(None, rows), classes, shape) for rows in self._chunks])
+
+
+class SVCCV(KernelClassifier):
+    """`SVC` at the C and gamma that score best in cross-validation. Each fold's fits warm-start along C.
+
+    `gammas` defaults to 1/16, 1/4, 1 and 4 times "scale", and `scoring` to accuracy. It sets `C_`, `gamma_`,
+    `best_score_`, and `scores_[fold, C, gamma]` over `Cs_` and `gammas_`. A tie goes to the smaller C, then gamma.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **{name: rule for name, rule in KernelClassifier._parameter_constraints.items() if name not in ("C", "gamma")},
+        "Cs": ["array-like"],
+        "gammas": ["array-like", None],
+        "cv": ["cv_object"],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = (0.1, 1.0, 10.0, 100.0),
+        gammas: Any = None,
+        cv: Any = 5,
+        scoring: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.cv = cv
+        self.scoring = scoring
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the grid, then fit all rows at its best point. Weights count in the fits and in the scores."""
+        with Stopping.of(self) as stopping:
+            training = self._training(X, y, sample_weight)
+            self.Cs_, self.gammas_ = _grid("Cs", self.Cs), self._gammas(training)
+            folds = list(check_cv(self.cv, training.labels, classifier=True).split(training.X, training.labels, groups))
+            scores = np.empty((len(folds), len(self.Cs_), len(self.gammas_)))
+            share = 1 / (len(folds) * len(self.gammas_) + 1)
+            for g, gamma in enumerate(self.gammas_):
+                solver = self._solver(training.X, gamma, training.weights, stopping)
+                for f, (train, test) in enumerate(folds):
+                    with stopping.part((g * len(folds) + f) * share, share):
+                        path = self._path(solver, training, train)
+                        scores[f, :, g] = [
+                            self._score(training, machine, test, sample_weight is not None) for machine in path
+                        ]
+            means = scores.mean(axis=0)
+            if np.isnan(means).all():
+                raise ValueError("Every point of the grid has a score of NaN. Check scoring, and each fold's classes.")
+            c, g = np.argwhere(means >= np.nanmax(means) - 1e-12)[0]
+            self.C_, self.gamma_ = float(self.Cs_[c]), float(self.gammas_[g])
+            self.scores_, self.best_score_ = scores, float(means[c, g])
+            with stopping.part(1 - share, share):
+                self._fit_at(training, self.C_, self.gamma_, stopping)
+        return self
+
+    def _gammas(self, training: Training) -> Array:
+        if not self._uses_gamma:
+            return np.ones(1)
+        X, weights = training.X, training.weights
+        if self.gammas is None:
+            return resolve_gamma("scale", X, weights) * np.array(_GAMMA_FACTORS)
+        return _grid("gammas", [resolve_gamma(g, X, weights) if g in ("scale", "auto") else g for g in self.gammas])
+
+    def _path(self, solver: DualSolver, training: Training, train: Array) -> Iterator[Expansion]:
+        """The fold's machine at each C in turn."""
+        _, classes, labels, weights = training
+        weights = weights * np.bincount(np.arange(len(labels))[train], minlength=len(labels))
+        weights *= class_factors(self.class_weight, classes, labels, weights)[labels]
+        model = None
+        for c, C in enumerate(self.Cs_):
+            start = None if model is None else model.rescaled(C / self.Cs_[c - 1])
+            with solver.stopping.part(c / len(self.Cs_), 1 / len(self.Cs_)):
+                model, _ = fit_pairs(solver, labels, self._bounds(C, weights), len(classes), start)
+            yield Expansion(solver.gram, model.support, model.weights(), model.intercepts)
+
+    def _score(self, training: Training, machine: Expansion, test: Array, weighted: bool) -> float:
+        X, classes, labels, weights = training
+        test = np.arange(len(labels))[test]
+        if not weights[test].any():
+            raise ValueError("A fold holds out no row that has any weight. Use fewer folds.")
+        fold, y = _HeldOut(machine, test, self, classes), classes[labels[test]]
+        if self.scoring is None:
+            return float(np.average(fold.predict() == y, weights=weights[test]))
+        keywords = {"sample_weight": weights[test]} if weighted else {}
+        return float(get_scorer(self.scoring)(fold, _safe_indexing(X, test), y, **keywords))
+
+
+def _grid(name: str, values: Any) -> Array:
+    """The distinct values in rising order."""
+    if not len(values) or not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in values):
+        raise ValueError(f"{name} must be a list of positive, finite numbers, but is {values!r}.")
+    return np.unique(np.asarray(values, np.float64))

@@ -1,0 +1,88 @@
+"""Support vector regression."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import _num_samples
+
+from fastclf._estimator import fitting
+from fastclf._targets import checked_weights, regression_targets
+from fastclf.solvers._dual import Problems
+from fastclf.solvers._stopping import Stopping
+from fastclf.svm._machine import KernelMachine
+from fastclf.svm._model import Array, Model
+
+
+class SVR(RegressorMixin, KernelMachine):
+    """Support vector regression, which ignores errors within `epsilon`.
+
+    The arguments and attributes are those of scikit-learn's class; docs/svm.md lists them. `tol` bounds the
+    optimality gap, in the units of y, and `max_time` is in seconds.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **KernelMachine._parameter_constraints,
+        "epsilon": [Interval(Real, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.epsilon = epsilon
+        self.shrinking = shrinking
+        self.tol = tol
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of integer weight counts as that many rows."""
+        with Stopping.of(self) as stopping:
+            X = self._examples(X, fitting=True)
+            y = regression_targets(y, _num_samples(X))
+            weights = checked_weights(sample_weight, y)
+            bounds = self._bounds(self.C, np.ones(len(y)) if weights is None else weights)
+            rows, warm = np.flatnonzero(bounds), self._warm_model(self.C, len(y), 1)
+            beta = np.zeros(len(rows)) if warm is None else warm.start(rows, len(y))[0]
+            # The intercept takes any offset, which in the slopes would cost digits.
+            offset, starts = float(np.median(y[rows])), np.array([0, len(rows)])
+            problem = Problems(rows, y[rows] - offset, -bounds[rows], bounds[rows], beta, starts, float(self.epsilon))
+            solver = self._solver(X, self.gamma, weights, stopping)
+            intercepts, steps = solver.solve(problem)
+            used = np.flatnonzero(beta)
+            self.n_iter_ = int(steps[0])
+            self._keep(
+                X, self.C, solver, Model(rows[used], np.array([len(used)]), beta[used][None], intercepts + offset)
+            )
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The predicted targets, in float64."""
+        return self._over_chunks(X, lambda X, index: self._packed.exact(X, index)[0])

@@ -1,0 +1,49 @@
+"""Minkowski distances of any power, Chebyshev's among them. Their terms are too long for the register tile."""
+
+import math
+
+from numba import prange
+
+from kernels_jit.packing import Panels, Rows
+from kernels_jit.rows import Array
+from kernels_jit.runtime import claimed, jit
+from kernels_jit.simd.elementary import exp, log
+from kernels_jit.simd.memory import load, stack_vectors, store
+from kernels_jit.simd.vector import absolute, if_above, maximum, panel_lanes, wide_zero
+
+_TASK_ROWS = 16
+_TASK_PANELS = 64
+
+
+@jit("block")
+def _store_task(task: int, power: float, rows: Rows, panels: Panels, out: Array, to: Array) -> None:
+    zero, lanes = wide_zero(out), panel_lanes(out)
+    result, width = stack_vectors(zero, 1), panels.values.shape[1] // lanes
+    block, group = divmod(task, -(-len(panels.values) // _TASK_PANELS))
+    for p in range(group * _TASK_PANELS, min((group + 1) * _TASK_PANELS, len(panels.values))):
+        for r in range(block * _TASK_ROWS, min((block + 1) * _TASK_ROWS, len(to))):
+            panel, row, widest, total = panels.values[p], rows.values[r * width :], zero, zero
+            for k in range(width):
+                widest = maximum(absolute(load(zero, panel, k * lanes) - row[k]), widest)
+            if power < math.inf:
+                # As shares of the widest difference, whose powers neither overflow nor all vanish.
+                for k in range(width):
+                    total = total + exp(log(absolute(load(zero, panel, k * lanes) - row[k]) / widest) * power)
+                widest = if_above(widest, 0, widest * exp(log(total) / power), 0)
+            store(result, 0, widest)
+            for lane in range(min(lanes, out.shape[1] - p * lanes)):
+                out[to[r], p * lanes + lane] = result[lane]
+
+
+@jit("parallel")
+def _store(queue: Array, workers: int, power: float, rows: Rows, panels: Panels, out: Array, to: Array) -> None:
+    for _ in prange(workers):
+        for task in claimed(queue):
+            _store_task(task, power, rows, panels, out, to)
+
+
+def store_minkowski(power: float, rows: Rows, panels: Panels, out: Array, to: Array) -> None:
+    """out[to[r], j] = (Σ|row r − panel row j|^power)^(1 / power), for dense rows."""
+    tasks = -(-len(to) // _TASK_ROWS) * -(-len(panels.values) // _TASK_PANELS)
+    cost = len(to) * panels.values.size * (6 if math.isinf(power) else 100)
+    _store.run(tasks, cost, power, rows, panels, out, to)
