@@ -35,7 +35,10 @@ def registers_of(triple: str, features: str) -> Registers:
 
 
 _features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-VECTOR_BYTES = registers_of(binding.get_process_triple(), _features).vector_bytes
+_registers = registers_of(binding.get_process_triple(), _features)
+VECTOR_BYTES = _registers.vector_bytes
+# The panels that a lone row meets at once: eight registers of sums hide a multiply-add's latency.
+ROW_PANELS = 8 * _registers.size // VECTOR_BYTES
 
 # The rows that meet one panel while it is in the first-level cache, where their results take up to 12 kB.
 STRIP_ROWS = min(16, 12 * 1024 // (TILE_ROWS * VECTOR_BYTES)) * TILE_ROWS

@@ -18,7 +18,7 @@ from kernels_jit.runtime import jit
 from kernels_jit.simd.lanes import Lanes
 from kernels_jit.simd.memory import Memory, load, store
 from kernels_jit.simd.vector import fma, lanewise, panel_lanes, wide_zero
-from kernels_jit.target import TILE_ROWS
+from kernels_jit.target import ROW_PANELS, TILE_ROWS
 
 # What the tile measures between x and z. Compressed rows offer the first two.
 DOT = 0  # x·z
@@ -50,28 +50,33 @@ _expanded = lanewise(_expand)
 _TERMS = {DOT: _product, EXPANDED: _product, SQUARED: _squared_difference, MANHATTAN: _absolute_difference}
 
 
-def _emit_tile(measure: int, height: int, arrays: list[Memory], first: Any, at: Any, step: Any) -> None:
-    """Instructions for `height` rows from `first` against one panel, with the sums in registers."""
-    values, norms, panel, panel_norms, out = arrays
-    builder, lanes, whole = out.builder, out.panel_lanes, cgutils.intp_t
-    width = builder.udiv(panel.size, whole(lanes))
-    rows = [builder.add(first, whole(r)) for r in range(height)]
-    zero = ir.VectorType(out.element, lanes)(None)
-    sums = [cgutils.alloca_once_value(builder, zero) for _ in rows]
+def _emit_tile(measure: int, shape: tuple[int, int], arrays: list[Memory], first: Any, at: Any, step: Any) -> None:
+    """Instructions for some rows from `first` against some consecutive panels, with the sums in registers."""
+    values, norms, panels, panel_norms, out = arrays
+    builder, lanes, (height, span) = out.builder, out.panel_lanes, shape
+
+    def offset(base: Any, stride: Any, count: int) -> Any:
+        return builder.add(base, builder.mul(stride, cgutils.intp_t(count)))
+
+    one, vector = cgutils.intp_t(1), cgutils.intp_t(lanes)
+    panel_size = builder.udiv(panels.size, cgutils.intp_t(span))
+    width, zero = builder.udiv(panel_size, vector), ir.VectorType(out.element, lanes)(None)
+    rows = [offset(first, one, r) for r in range(height)]
+    sums = {(r, p): cgutils.alloca_once_value(builder, zero) for r in range(height) for p in range(span)}
     with cgutils.for_range(builder, width) as feature:
-        z = panel.load(builder.mul(feature.index, whole(lanes)), lanes)
-        for row, total in zip(rows, sums, strict=True):
-            x = values.spread(builder.add(builder.mul(row, width), feature.index), lanes)
-            builder.store(_TERMS[measure](Lanes(builder, builder.load(total)), x, z).value, total)
-    for r, (row, total) in enumerate(zip(rows, sums, strict=True)):
+        z = [panels.load(offset(builder.mul(feature.index, vector), panel_size, p), lanes) for p in range(span)]
+        for (r, p), total in sums.items():
+            x = values.spread(builder.add(builder.mul(rows[r], width), feature.index), lanes)
+            builder.store(_TERMS[measure](Lanes(builder, builder.load(total)), x, z[p]).value, total)
+    for (r, p), total in sums.items():
         result = Lanes(builder, builder.load(total))
         if measure == EXPANDED:
-            result = _expand(result, norms.spread(row, lanes), panel_norms.load(whole(0), lanes))
-        out.store(builder.add(at, builder.mul(step, whole(r))), result)
+            result = _expand(result, norms.spread(rows[r], lanes), panel_norms.load(cgutils.intp_t(p * lanes), lanes))
+        out.store(offset(offset(at, step, r), vector, p), result)
 
 
-def _tiles(height: int) -> Any:
-    """An intrinsic with the tile of this height for every measure."""
+def _tiles(height: int, span: int) -> Any:
+    """An intrinsic with the tile of `height` rows and `span` panels for every measure."""
 
     @intrinsic
     def tile(_: Any, measure: Any, arrays: Any, first: Any, at: Any, step: Any) -> Any:
@@ -80,14 +85,14 @@ def _tiles(height: int) -> Any:
             memories = [Memory(context, builder, *array) for array in unpacked]
             for code in _TERMS:
                 with builder.if_then(builder.icmp_signed("==", args[0], cgutils.intp_t(code))):
-                    _emit_tile(code, height, memories, *args[2:])
+                    _emit_tile(code, (height, span), memories, *args[2:])
 
         return types.void(types.intp, arrays, types.intp, types.intp, types.intp), emit
 
     return tile
 
 
-_full_tile, _one_row_tile = _tiles(TILE_ROWS), _tiles(1)
+_full_tile, _one_row_tile, _long_row_tile = _tiles(TILE_ROWS, 1), _tiles(1, 1), _tiles(1, ROW_PANELS)
 
 
 @jit("inline")
@@ -133,3 +138,12 @@ def measure_strip(
                 _full_tile(measure, arrays, r, at + r * step, step)
             for r in range(tiled, stop):
                 _one_row_tile(measure, arrays, r, at + r * step, step)
+
+
+@jit("block")
+def measure_row(measure: int, row: Array, norm: Array, panels: Panels, out: Array) -> None:
+    """One dense row against the first panels, as many as `out` holds: a multiple of ROW_PANELS."""
+    lanes = panel_lanes(out)
+    for p in range(0, len(out) // lanes, ROW_PANELS):
+        arrays = (row, norm, panels.values[p : p + ROW_PANELS], panels.norms[p * lanes :], out)
+        _long_row_tile(measure, arrays, 0, p * lanes, 0)

@@ -31,12 +31,12 @@ def column_medians(sample: Array) -> Array:
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 
-def centred_pieces(X: Features, centre: Array) -> Iterator[tuple[slice, Rows]]:
+def centred_pieces(X: Features, centre: Array, compress: bool = False) -> Iterator[tuple[slice, Rows]]:
     """All of X less the centre, in float64, a few rows at a time."""
     rows, each = X.shape[0], max(1, PIECE_ELEMENTS // 16 // X.shape[1])
     for first in range(0, rows, each):
         stop = min(first + each, rows)
         yield (
             slice(first, stop),
-            gather_rows(kernel_matrix(X), np.arange(first, stop), Frame(centre), np.float64),
+            gather_rows(kernel_matrix(X), np.arange(first, stop), Frame(centre), np.float64, compress),
         )

@@ -31,15 +31,18 @@ class TiledGram(Gram):
         sample = dense_sample(X)
         self.X, self._origin = kernel_matrix(X), np.zeros(X.shape[1])
         self.centre = column_medians(sample) if centred or kernel.measure != DOT else self._origin
-        reach = max(float(rows.norms.max()) for _, rows in centred_pieces(X, self.centre))
+        self._terms = max(1, np.count_nonzero(sample != self.centre) / len(sample))
+        mostly_zero = bool(self._terms < _MOST_DENSITY * X.shape[1])
+        reach, self.nonzeros = 0.0, np.zeros(X.shape[0] * mostly_zero, np.int32)
+        for piece, rows in centred_pieces(X, self.centre, mostly_zero):
+            reach, self.nonzeros[piece] = max(reach, float(rows.norms.max())), np.diff(rows.starts)
         self.kernel = kernel = without_cancellation(kernel, reach, cancellation)
         self.largest, self._error = formula.bounds(kernel, reach)
         self.fits_float32 = all(
             1 / _SINGLE_RANGE < scale < _SINGLE_RANGE for scale in (reach, self.largest, abs(kernel.gamma))
         )
-        self._terms = max(1, np.count_nonzero(sample != self.centre) / len(sample))
         self._direct = kernel.measure not in (DOT, EXPANDED)
-        self.compress = not self._direct and bool(self._terms < _MOST_DENSITY * X.shape[1])
+        self.compress = mostly_zero and not self._direct
         self.is_linear = (kernel.measure, kernel.curve) == (DOT, PLAIN)
         self.value_cost = 1 if self.is_linear else 2 * self._terms if self.compress else X.shape[1]
         self.packed_width = X.shape[1]
@@ -59,6 +62,19 @@ class TiledGram(Gram):
         frame = Frame(self.centre) if wider else self.frame(dtype)
         return TiledColumns(self, self.X if Z is None else kernel_matrix(Z), index, dtype, frame)
 
+    def combined_rows(self, rows: Array, weights: Weights) -> Array:
+        """For each output, the weighted sum of the rows X[rows] less the centre, in float64."""
+        width, (values, bounds, targets) = len(self.centre), weights
+        sums, each = np.zeros((targets.max() + 1, width)), max(1, PIECE_ELEMENTS // width)
+        for first in range(0, len(rows), each):
+            piece = gather_rows(self.X, rows[first : first + each], Frame(self.centre), np.float64)
+            X, edges = piece.values.reshape(-1, width), pairwise(bounds.clip(first, first + each).tolist())
+            for outputs, (start, stop) in zip(targets, edges, strict=True):
+                if start < stop:
+                    # Not a matrix product: BLAS would wake its threads.
+                    sums[outputs] += np.einsum("or,rk->ok", values[:, start:stop], X[start - first : stop - first])
+        return sums
+
 
 class TiledColumns(Columns):
     """Packed rows z, for which it gives K(x, z) in one precision."""
@@ -71,7 +87,15 @@ class TiledColumns(Columns):
     def _gather(self, rows: Array) -> Rows:
         return gather_rows(self._gram.X, rows, self._frame, self.dtype, self._gram.compress)
 
+    def _order(self, rows: Array, bounds: Array) -> Array | slice:
+        """Each group's compressed rows by length, so that the CPU predicts where their loops end."""
+        if not self._gram.compress:
+            return slice(None)
+        return np.lexsort((self._gram.nonzeros[rows], np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))))
+
     def store(self, rows: Array, out: Array, to: Array) -> None:
+        order = self._order(rows, np.array([0, len(rows)]))
+        rows, to = rows[order], to[order]
         for first in range(0, len(rows), self._each):
             piece = slice(first, first + self._each)
             store_gram(self._gram.kernel, self._gather(rows[piece]), self._panels, out, to[piece])
@@ -80,6 +104,8 @@ class TiledColumns(Columns):
         if self._gram.is_linear and weights.targets.size == 1:
             self._add_linear(rows, weights, out)
             return
+        order = self._order(rows, weights.bounds)
+        rows, weights = rows[order], weights._replace(values=weights.values[:, order])
         for first, stop in pairwise([*range(0, len(rows), self._each), len(rows)]):
             values = np.ascontiguousarray(weights.values[:, first:stop], self.dtype)
             piece = Weights(values, weights.bounds.clip(first, stop) - first, weights.targets)
@@ -87,18 +113,7 @@ class TiledColumns(Columns):
 
     def _add_linear(self, rows: Array, weights: Weights, out: Array) -> None:
         """A weighted sum of dot products is one dot product."""
-        normal = combined_rows(self._gram.X, rows, weights.values, self._frame)
+        normal = self._gram.combined_rows(rows, weights)
         combined = gather_rows(kernel_matrix(normal), np.arange(1), Frame(0 * self._frame.centre), self.dtype)
         once = Weights(np.ones((1, 1), self.dtype), np.arange(2), weights.targets)
         add_weighted_gram(self._gram.kernel, combined, self._panels, once, out)
-
-
-def combined_rows(X: Features, rows: Array, weights: Array, frame: Frame) -> Array:
-    """weights @ (X[rows] − centre), in float64."""
-    width = len(frame.centre)
-    total, each = np.zeros((len(weights), width)), max(1, PIECE_ELEMENTS // width)
-    for first in range(0, len(rows), each):
-        piece = gather_rows(X, rows[first : first + each], frame, np.float64).values.reshape(-1, width)
-        # Not a matrix product: BLAS would wake its threads.
-        total += np.einsum("or,rk->ok", weights[:, first : first + each], piece)
-    return total

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from kernels_jit.smo.steps import Duals
-from kernels_jit.smo.working_set import Survey, take_survey
+from kernels_jit.packing import aligned_empty
+from kernels_jit.smo.steps import Block
+from kernels_jit.smo.working_set import Duals, Quota, Survey, choose_block, improve_block, take_survey
 from kernels_jit.target import padded_length
 
 Array = np.ndarray
@@ -22,7 +23,7 @@ class ActiveSet:
         self.padded, self.losses = Duals(*room[:4]), Survey(*room[4:])
         self.duals = Duals(*room[:4, : len(rows)])
         self.least_rise = self.least_fall = math.inf
-        self.violators = 0
+        self.violators = self.free = self._rounds = 0
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -32,7 +33,7 @@ class ActiveSet:
 
     def survey(self) -> float:
         """The optimality gap."""
-        self.least_rise, self.least_fall, self.violators = take_survey(self.padded, self.kink, self.losses)
+        self.least_rise, self.least_fall, self.violators, self.free = take_survey(self.padded, self.kink, self.losses)
         return -(self.least_rise + self.least_fall)
 
     @property
@@ -43,6 +44,23 @@ class ActiveSet:
     def clearance(self) -> Array:
         """How far each variable was from being in a violating pair; negative if it was in one."""
         return np.minimum(self.losses.rise + self.least_fall, self.losses.fall + self.least_rise)[: len(self)]
+
+    def choose(self, quota: Quota) -> Array:
+        """The places of the next block's variables."""
+        self._rounds += 1
+        # Steps of the golden ratio spread the starts evenly, however many rounds there are.
+        start, marks = int(self._rounds * 0.6180339887 % 1 * len(self)), np.zeros(len(self), bool)
+        heap = np.empty(quota.worst), np.empty(quota.worst, np.int64)
+        choose_block(self.losses, self.least_rise, self.least_fall, quota, start, *heap, marks)
+        return np.flatnonzero(marks)
+
+    def improve(self, places: Array, K: Array, goal: float, most: int) -> tuple[Array, int]:
+        """Run SMO on a block. Returns the change in its β and the steps; the slopes are left to the caller."""
+        block = Block(*np.empty((3, len(places))), *aligned_empty((4, K.shape[1]), K.dtype))
+        steps = improve_block(self.padded, self.kink, self.middle, places, K, block, np.arange(len(K)), goal, most)
+        change = block.beta - self.duals.beta[places]
+        self.duals.beta[places] = block.beta
+        return change, steps
 
     def intercept(self) -> float:
         """The free variables' mean slope, or else the middle of the range that the others allow."""

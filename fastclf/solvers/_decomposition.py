@@ -14,11 +14,12 @@ from fastclf.gram._interface import Gram
 from fastclf.solvers._active_set import ActiveSet, Array
 from fastclf.solvers._kernel_rows import KernelRows, kernel_rows_for, subtract_from_slopes
 from fastclf.solvers._stopping import Stopping
-from kernels_jit.smo.working_set import choose_block, improve_block
+from kernels_jit.smo.steps import STEP_OVERHEAD
 
 GOAL_SHARE = 0.98  # of tol: the rest is room for rounding in whoever checks the gap
-_BLOCK_GOAL = 0.1  # of the gap; a block's optimum is not the problem's, so more would be wasted
-_STEPS_PER_VARIABLE = 50  # in one round
+_BLOCK_GOAL = 0.3  # of the gap; a block's optimum is not the problem's, so more would be wasted
+_WHOLE_GOAL = 1e-4  # where the block is the problem; float32 slopes hold no more in one round
+_ROUND_ELEMENTS = 100_000_000  # steps × variables in one round: under a tenth of a second
 _SHRINK_SHARE, _LEAST_SHRUNK = 0.6, 1024  # shrink to this share or less, from this many variables or more
 # It has stalled after this much effort, and more for each variable, without a tenth off the gap.
 _STALL_EFFORT, _STALL_EFFORT_EACH = 20_000_000, 100
@@ -42,7 +43,9 @@ class Decomposition:
         """Take β to the optimum. The slopes come in as the targets, and leave right for β."""
         target, beta = problem.duals.slope.copy(), problem.duals.beta
         self._beta_squares = float(np.square(beta).sum())
-        dtype = np.float32 if self.gram.fits_float32 else np.float64
+        # Float32 is of no use where one term of a slope can exceed all its digits.
+        terms = max(np.abs(target).max(), self.gram.largest * (problem.duals.high - problem.duals.low).max())
+        dtype = np.float32 if self.gram.fits_float32 and terms < 1e7 else np.float64
         self._catch_up(problem, problem.rows, beta, dtype)
         self._descend(problem, dtype)
         if dtype == np.float32:
@@ -66,7 +69,7 @@ class Decomposition:
 
     def _descend(self, active: ActiveSet, dtype: DTypeLike) -> None:
         """Close the gap among these variables."""
-        kernel_rows, block = None, np.empty(0, np.int64)
+        kernel_rows = None
         record, record_effort = math.inf, self._effort
         while (gap := active.survey()) > self._goal(dtype) and not self._halted:
             self.stopping.report(gap)
@@ -78,13 +81,12 @@ class Decomposition:
             elif self._effort - record_effort > _STALL_EFFORT + _STALL_EFFORT_EACH * len(active):
                 self._stall(gap)
             elif self._should_shrink(active, kernel_rows):
-                kernel_rows, block = None, block[:0]  # frees the packed rows while the subset has its own
+                kernel_rows = None  # frees the packed rows while the subset has its own
                 places = np.flatnonzero(active.clearance() < 0)
                 self._descend_on(active, places, active.subset(places), dtype, dtype)
             else:
                 kernel_rows = kernel_rows or kernel_rows_for(self.gram, active, dtype, self.cache_bytes)
-                block, moved = self._round(active, kernel_rows, block, max(_BLOCK_GOAL * gap, self._goal(dtype) / 2))
-                if not moved:
+                if not self._round(active, kernel_rows, gap, self._goal(dtype)):
                     return
 
     def _stall(self, gap: float) -> None:
@@ -97,21 +99,17 @@ class Decomposition:
             self.shrinking and pays and len(active) > _LEAST_SHRUNK and active.violators < _SHRINK_SHARE * len(active)
         )
 
-    def _round(self, active: ActiveSet, kernel_rows: KernelRows, last: Array, goal: float) -> tuple[Array, bool]:
-        """Improve one block. Returns it, and whether anything moved."""
-        block = np.empty(kernel_rows.block_size, np.int64)
-        block = block[
-            : choose_block(active.losses, active.least_rise, active.least_fall, last, kernel_rows.fresh, block)
-        ]
-        most = int(min(_STEPS_PER_VARIABLE * kernel_rows.block_size, self.stopping.max_iter - self.steps))
-        change = np.empty(len(block))
-        steps = improve_block(
-            active.padded, active.kink, active.middle, block, kernel_rows.block(block), goal, most, change
-        )
-        kernel_rows.apply(block, change)
+    def _round(self, active: ActiveSet, kernel_rows: KernelRows, gap: float, goal: float) -> bool:
+        """Improve one block. Returns whether anything moved."""
+        quota = kernel_rows.quota()
+        places = np.arange(len(active)) if quota is None else active.choose(quota)
+        goal = max(gap * (_WHOLE_GOAL if quota is None else _BLOCK_GOAL), goal * 0.8)
+        most = int(min(_ROUND_ELEMENTS // (len(places) + STEP_OVERHEAD), self.stopping.max_iter - self.steps))
+        change, steps = active.improve(places, kernel_rows.block(places), goal, most)
+        kernel_rows.apply(places, change)
         self.steps, self._effort = self.steps + steps, self._effort + steps + _ROUND_EFFORT
-        self._beta_squares += float((change * (2 * active.duals.beta[block] - change)).sum())
-        return block, steps > 0
+        self._beta_squares += float((change * (2 * active.duals.beta[places] - change)).sum())
+        return steps > 0
 
     def _descend_on(
         self, active: ActiveSet, places: Array, part: ActiveSet, dtype: DTypeLike, rest_dtype: DTypeLike

@@ -9,8 +9,9 @@ from fastclf.gram._tiled import TiledGram
 from fastclf.solvers._active_set import ActiveSet, Array
 from fastclf.solvers._decomposition import GOAL_SHARE, Decomposition
 from fastclf.solvers._stopping import Stopping
-from kernels_jit.smo.side_by_side import STEP_OVERHEAD, Batch, solve_side_by_side
-from kernels_jit.smo.steps import Duals
+from kernels_jit.smo.side_by_side import Batch, solve_side_by_side
+from kernels_jit.smo.steps import STEP_OVERHEAD
+from kernels_jit.smo.working_set import Duals
 
 _SMALL_ROWS, _SMALL_ELEMENTS = 2500, 1 << 17  # so that a problem's rows stay near its core
 _FIRST_STEPS = 20  # for each variable; enough for most problems

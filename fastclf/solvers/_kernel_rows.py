@@ -12,16 +12,18 @@ from fastclf.solvers._active_set import ActiveSet, Array
 from kernels_jit.gram import Weights
 from kernels_jit.packing import aligned_empty
 from kernels_jit.smo.stored_rows import subtract_stored, take_block
+from kernels_jit.smo.working_set import Quota
 from kernels_jit.target import lanes_of
 
 _ONE_OUTPUT = np.zeros((1, 1), np.int64)
+_LEAST_BLOCK, _LARGEST_BLOCK = 64, 4000
 _CACHED_VALUE_COST = 160  # a cheaper value is recomputed as fast as it is stored and read back
 _CACHED_SHARE = 0.1  # of the rows; a smaller cache forgets a row before it is needed again
 
 
 class KernelRows(Protocol):
-    block_size: int
-    fresh: int  # the variables that enter a block in each round
+    def quota(self) -> Quota | None:
+        """What the next block should have; None for all the variables."""
 
     @property
     def gains_by_shrinking(self) -> bool: ...
@@ -35,11 +37,12 @@ class KernelRows(Protocol):
 
 def kernel_rows_for(gram: Gram, active: ActiveSet, dtype: DTypeLike, cache_bytes: float) -> KernelRows:
     """A cache where it pays."""
-    capacity = math.floor(cache_bytes / (len(active.padded.slope) * np.dtype(dtype).itemsize))
+    # A quarter is kept for the block.
+    capacity = math.floor(0.75 * cache_bytes / (len(active.padded.slope) * np.dtype(dtype).itemsize))
     pays = gram.value_cost >= _CACHED_VALUE_COST and capacity >= _CACHED_SHARE * len(active)
     if isinstance(gram, TiledGram) and not pays:
-        return _RecomputedRows(gram, active, dtype)
-    return _CachedRows(gram, active, dtype, capacity)
+        return _RecomputedRows(gram, active, dtype, cache_bytes)
+    return _CachedRows(gram, active, dtype, capacity, cache_bytes / 4)
 
 
 def subtract_from_slopes(active: ActiveSet, columns: Columns, rows: Array, change: Array) -> None:
@@ -49,24 +52,47 @@ def subtract_from_slopes(active: ActiveSet, columns: Columns, rows: Array, chang
     columns.add_weighted(rows[moved], weights, active.padded.slope[None])
 
 
-def _block_matrix(size: int, dtype: DTypeLike) -> Array:
-    lanes = lanes_of(np.float64)
-    return aligned_empty((size, -(-size // lanes) * lanes), dtype)
+class _BlockRoom:
+    """Memory for a block's kernel matrix, kept from round to round to spare the page faults."""
+
+    def __init__(self, variables: int, dtype: DTypeLike, most_bytes: float) -> None:
+        affordable = math.isqrt(int(most_bytes / np.dtype(dtype).itemsize))
+        self.size = min(variables, _LARGEST_BLOCK, max(_LEAST_BLOCK, affordable))
+        self._lanes = lanes_of(dtype)
+        self._room = aligned_empty((self.size * (self.size + self._lanes),), dtype)
+
+    def matrix(self, size: int) -> Array:
+        width = -(-size // self._lanes) * self._lanes
+        return self._room[: size * width].reshape(size, width)
+
+
+def _quota(size: int, fresh: int, worst_share: float) -> Quota:
+    """All the free variables and `fresh` others, as far as a block of this size holds them."""
+    fresh = min(fresh, size // 2)
+    worst = max(1, int(fresh * worst_share / 2))
+    return Quota(worst, size - fresh, fresh - 2 * worst)
 
 
 class _RecomputedRows:
     """Values computed whenever they are needed, and never stored."""
 
-    block_size, fresh = 512, 256
+    _FRESH, _WORST_SHARE = 768, 0.25
     gains_by_shrinking = True
 
-    def __init__(self, gram: TiledGram, active: ActiveSet, dtype: DTypeLike) -> None:
+    def __init__(self, gram: TiledGram, active: ActiveSet, dtype: DTypeLike, most_bytes: float) -> None:
         self._gram, self._active, self._dtype = gram, active, dtype
-        self._columns = gram.columns(active.rows, dtype)
+        self._columns, self._room = gram.columns(active.rows, dtype), _BlockRoom(len(active), dtype, most_bytes)
+
+    def quota(self) -> Quota | None:
+        active, size = self._active, self._room.size
+        if len(active) <= min(size, 1.5 * (active.free + self._FRESH)):
+            return None
+        return _quota(size, self._FRESH, self._WORST_SHARE)
 
     def block(self, places: Array) -> Array:
-        rows, K = self._active.rows[places], _block_matrix(len(places), self._dtype)
-        self._gram.columns(rows, self._dtype).store(rows, K, np.arange(len(rows)))
+        rows, K = self._active.rows[places], self._room.matrix(len(places))
+        columns = self._columns if len(places) == len(self._active) else self._gram.columns(rows, self._dtype)
+        columns.store(rows, K, np.arange(len(rows)))
         return K
 
     def apply(self, places: Array, change: Array) -> None:
@@ -76,13 +102,12 @@ class _RecomputedRows:
 class _CachedRows:
     """Whole rows, of which the least recently used makes way. A block is cut from its variables' rows."""
 
-    _BLOCK_SIZE, _FRESH, _LEAST_ROWS = 256, 64, 4
+    # Few fresh variables, and the worst ones, since each costs a row whether it then moves or not.
+    _FRESH, _WORST_SHARE, _LEAST_ROWS = 64, 1.0, 4
 
-    def __init__(self, gram: Gram, active: ActiveSet, dtype: DTypeLike, capacity: int) -> None:
+    def __init__(self, gram: Gram, active: ActiveSet, dtype: DTypeLike, capacity: int, block_bytes: float) -> None:
         capacity = max(self._LEAST_ROWS, min(capacity, len(active)))
-        self.block_size = min(self._BLOCK_SIZE, capacity)
-        # Few at a time, since each costs a row whether it then moves or not.
-        self.fresh = min(self._FRESH, self.block_size // 2)
+        self._room = _BlockRoom(capacity, dtype, block_bytes)
         self._active, self._columns = active, gram.columns(active.rows, dtype)
         # The system hands over zeroed pages only as they are used.
         self._stored = np.zeros((capacity, len(active.padded.slope)), dtype)
@@ -94,6 +119,12 @@ class _CachedRows:
         """Shrinking drops the cache, which is a loss until it is full."""
         return len(self._owners) < len(self._active) and bool(self._owners[-1] >= 0)
 
+    def quota(self) -> Quota | None:
+        active, size = self._active, self._room.size
+        if len(active) <= min(size, active.free + 2 * self._FRESH):
+            return None
+        return _quota(size, self._FRESH, self._WORST_SHARE)
+
     def block(self, places: Array) -> Array:
         self._round += 1
         slots = self._slots[places]
@@ -104,7 +135,7 @@ class _CachedRows:
             self._slots[self._owners[taken]] = -1  # an empty slot's owner is the spare last entry
             self._slots[missing], self._owners[taken], self._last_used[taken] = taken, missing, self._round
             self._columns.store(self._active.rows[missing], self._stored, taken)
-        K = _block_matrix(len(places), self._stored.dtype)
+        K = self._room.matrix(len(places))
         take_block(self._stored, self._slots[places], places, K)
         return K
 

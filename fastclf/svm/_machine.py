@@ -17,13 +17,12 @@ from fastclf.gram._choice import built_in_gram
 from fastclf.gram._formula import KERNELS
 from fastclf.gram._given import CallableGram, PrecomputedGram
 from fastclf.gram._interface import Gram
-from fastclf.gram._tiled import TiledGram, combined_rows
+from fastclf.gram._tiled import TiledGram
 from fastclf.solvers._dual import DualSolver
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
 from fastclf.svm._expansion import Decisions, Expansion, Hyperplanes
 from fastclf.svm._gamma import resolve_gamma
 from fastclf.svm._model import Array, Model
-from kernels_jit.packing import Frame
 
 LARGEST_BOUND = 1e30  # stands in for an infinite C
 
@@ -109,7 +108,7 @@ class KernelMachine(PackedEstimator):
         self.fit_status_, self._C = int(solver.stopping.fell_short), float(C)
         self._dual, self._intercepts, self._normals = model.dual, model.intercepts, None
         if self.kernel == "linear" and isinstance(solver.gram, TiledGram):
-            self._normals = _normals(solver.gram, model)
+            self._normals = solver.gram.combined_rows(model.support, model.weights())
             # The solver worked about a centre, where dot products cancel less.
             self._intercepts = model.intercepts - (self._normals * solver.gram.centre).sum(axis=1)
         support_vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _safe_indexing(X, model.support)
@@ -162,12 +161,3 @@ class KernelMachine(PackedEstimator):
 
 def _is_numeric_table(X: Any) -> bool:
     return sparse.issparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind == "f")
-
-
-def _normals(gram: TiledGram, model: Model) -> Array:
-    values, bounds, targets = model.weights()
-    normals = np.zeros((len(model.intercepts), len(gram.centre)))
-    for group, outputs in enumerate(targets):
-        part = slice(bounds[group], bounds[group + 1])
-        normals[outputs] += combined_rows(gram.X, model.support[part], values[:, part], Frame(gram.centre))
-    return normals

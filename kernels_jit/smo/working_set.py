@@ -16,6 +16,7 @@ from kernels_jit.simd.memory import load, store
 from kernels_jit.simd.vector import (
     bits_not_above,
     if_above,
+    if_equal,
     lane_min,
     lane_sum,
     lowest_bit,
@@ -24,13 +25,23 @@ from kernels_jit.simd.vector import (
     spread,
     wide_zero,
 )
-from kernels_jit.smo.steps import Duals, pair_steps
+from kernels_jit.smo.steps import Block, pair_steps, prepare
+
+
+class Duals(NamedTuple):
+    """Float64 arrays of one length. Kernels need a whole number of wide vectors, padded with low = β = high."""
+
+    beta: Array
+    slope: Array
+    low: Array
+    high: Array
 
 
 class Survey(NamedTuple):
     """Each variable's loss for a unit rise and a unit fall; infinite where a bound forbids the move.
 
-    A pair violates optimality where the one's rise and the other's fall sum to less than zero.
+    A pair violates optimality where the one's rise and the other's fall sum to less than zero. A variable
+    is free, at neither a bound nor the kink, where its own two losses sum to zero.
     """
 
     rise: Array
@@ -38,8 +49,8 @@ class Survey(NamedTuple):
 
 
 @jit("serial")
-def take_survey(duals: Duals, kink: float, survey: Survey) -> tuple[float, float, int]:
-    """Fill the survey. Returns the least of each loss, and how many variables are in a violating pair."""
+def take_survey(duals: Duals, kink: float, survey: Survey) -> tuple[float, float, int, int]:
+    """Fill the survey. Returns the least of each loss, and how many variables are violators, and free."""
     zero, offsets = wide_zero(duals.slope), range(0, len(duals.slope), panel_lanes(duals.slope))
     rises = falls = spread(zero, math.inf)
     for at in offsets:
@@ -49,17 +60,26 @@ def take_survey(duals: Duals, kink: float, survey: Survey) -> tuple[float, float
         store(survey.rise, at, rise)
         store(survey.fall, at, fall)
         rises, falls = minimum(rises, rise), minimum(falls, fall)
-    least_rise, least_fall, violators = lane_min(rises), lane_min(falls), zero
+    least_rise, least_fall, violators, free = lane_min(rises), lane_min(falls), zero, zero
     for at in offsets:
-        best = minimum(load(zero, survey.rise, at) + least_fall, load(zero, survey.fall, at) + least_rise)
-        violators = violators + if_above(zero, best, 1, 0)
-    return least_rise, least_fall, int(lane_sum(violators))
+        rise, fall = load(zero, survey.rise, at), load(zero, survey.fall, at)
+        violators = violators + if_above(zero, minimum(rise + least_fall, fall + least_rise), 1, 0)
+        free = free + if_equal(rise + fall, 0, 1, 0)
+    return least_rise, least_fall, int(lane_sum(violators)), int(lane_sum(free))
+
+
+class Quota(NamedTuple):
+    """How many variables of each kind a block may have."""
+
+    worst: int  # violators, on each side
+    free: int
+    others: int  # violators at a bound, whichever come first
 
 
 @jit("block")
-def _take_least(losses: Array, survey: Survey, limit: float, keys: Array, items: Array) -> int:
-    """Put the variables with the least losses under the limit into `items`, and strike them off the survey."""
-    zero, taken = wide_zero(losses), 0
+def _mark_least(losses: Array, limit: float, keys: Array, items: Array, marks: Array) -> None:
+    """Mark the variables with the least losses under the limit, as many as `items` holds."""
+    zero = wide_zero(losses)
     keys[:], items[:] = limit, -1
     for at in range(0, len(losses), panel_lanes(losses)):
         passed = bits_not_above(load(zero, losses, at), keys[0])
@@ -70,54 +90,54 @@ def _take_least(losses: Array, survey: Survey, limit: float, keys: Array, items:
                 replace_top(keys, items, losses[variable], variable)
     for variable in items:
         if variable >= 0:
-            survey.rise[variable] = survey.fall[variable] = math.inf
-            items[taken] = variable
-            taken += 1
-    return taken
+            marks[variable] = True
 
 
 @jit("serial")
-def choose_block(survey: Survey, least_rise: float, least_fall: float, last: Array, fresh: int, block: Array) -> int:
-    """Fill `block` with up to `fresh` of the worst violators, and free variables of the `last` block.
+def choose_block(
+    survey: Survey,
+    least_rise: float,
+    least_fall: float,
+    quota: Quota,
+    start: int,
+    keys: Array,
+    items: Array,
+    marks: Array,
+) -> None:
+    """Mark a block's variables, looking from `start` on. `keys` and `items` are room for the worst violators.
 
-    Keeping free variables stops two blocks from undoing each other. Returns the block's size; spoils the survey.
+    The worst violators alone make a poor block: they lie in a few places, with no partners nearby. Free
+    variables absorb the moves of others, and would be the next round's worst violators if left out.
     """
-    size, keys = 0, np.empty(fresh // 2)
-    for variable in last:
-        if size < len(block) - fresh and survey.rise[variable] < math.inf and survey.fall[variable] < math.inf:
-            survey.rise[variable] = survey.fall[variable] = math.inf
-            block[size] = variable
-            size += 1
-    size += _take_least(survey.rise, survey, -least_fall, keys, block[size : size + len(keys)])
-    return size + _take_least(survey.fall, survey, -least_rise, keys, block[size : size + len(keys)])
+    _mark_least(survey.rise, -least_fall, keys, items, marks)
+    _mark_least(survey.fall, -least_rise, keys, items, marks)
+    middle, free, others, variable = (least_fall - least_rise) / 2, quota.free, quota.others, np.uint64(start)
+    for _ in range(len(marks)):
+        rise, fall = survey.rise[variable], survey.fall[variable]
+        is_free = (rise + fall == 0) & (free > 0)
+        is_other = (rise + fall > 0) & (min(rise + middle, fall - middle) < 0) & (others > 0)
+        marks[variable] |= is_free | is_other
+        free, others = free - is_free, others - is_other
+        variable = variable + np.uint64(1) if variable + 1 < len(marks) else np.uint64(0)
 
 
 @jit("serial")
 def improve_block(
-    duals: Duals, kink: float, level: float, block: Array, K: Array, goal: float, most: int, change: Array
+    duals: Duals, kink: float, level: float, places: Array, K: Array, block: Block, slots: Array, goal: float, most: int
 ) -> int:
-    """Run SMO on the block, whose kernel matrix is K, with finite padding to a whole number of vectors.
+    """Run SMO on a copy of some variables in `block`, and return its steps. K is their kernel matrix, padded.
 
     A variable at the kink takes the positive side if its slope is above `level`, the middle of the gap.
-    It updates β, writes each variable's `change` and returns its steps. The slopes are left to the caller.
     """
-    room = np.zeros((5, K.shape[1]))
-    local, diagonal, slots = (
-        Duals(room[0], room[1], room[2], room[3]),
-        room[4],
-        np.empty(len(block), np.int64),
-    )
-    for t, variable in enumerate(block):
-        beta, slope = duals.beta[variable], duals.slope[variable]
+    for t, variable in enumerate(places):
+        # Slopes less the level are small where they matter, so float32 holds them well.
+        beta, slope = duals.beta[variable], duals.slope[variable] - level
         low, high = duals.low[variable], duals.high[variable]
-        if kink and (beta if beta else slope - level) > 0:
+        if kink and (beta if beta else slope) > 0:
             slope, low = slope - kink, 0.0
         elif kink:
             slope, high = slope + kink, 0.0
-        local.beta[t], local.slope[t], local.low[t], local.high[t] = beta, slope, low, high
-        diagonal[t], slots[t] = K[t, t], t
-    steps, _ = pair_steps(local, K, slots, diagonal, goal, most)
-    for t, variable in enumerate(block):
-        change[t] = local.beta[t] - duals.beta[variable]
-        duals.beta[variable] = local.beta[t]
-    return steps
+        block.beta[t], block.slope[t], block.low[t], block.high[t] = beta, slope, low, high
+        block.diagonal[t] = K[t, t]
+    prepare(block)
+    return pair_steps(block, K, slots, goal, most)[0]
