@@ -5,7 +5,6 @@ the work is in float32; the variables that could matter are then recomputed and 
 """
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -15,6 +14,8 @@ from fastclf.solvers._active_set import ActiveSet, Array
 from fastclf.solvers._kernel_rows import KernelRows, kernel_rows_for, subtract_from_slopes
 from fastclf.solvers._stopping import Stopping
 from kernels_jit.smo.steps import STEP_OVERHEAD
+from kernels_jit.smo.warm_start import carry_problem_over
+from kernels_jit.smo.working_set import Duals
 
 GOAL_SHARE = 0.98  # of tol: the rest is room for rounding in whoever checks the gap
 _BLOCK_GOAL = 0.3  # of the gap; a block's optimum is not the problem's, so more would be wasted
@@ -28,40 +29,71 @@ _SAFETY = 8  # how many times the float32 error a variable's clearance must be
 _SCALING_ADVICE = "Scale X, or lower C, gamma or degree."
 
 
-@dataclass
 class Decomposition:
-    gram: Gram
-    stopping: Stopping
-    cache_bytes: float
-    shrinking: bool
-    steps: int = 0
-    _effort: int = 0
-    _halted: bool = False
-    _beta_squares: float = 0.0
+    """The problem on some rows of X. After `start` or `grow` sets its bounds, `solve` finds its optimum."""
 
-    def solve(self, problem: ActiveSet) -> None:
-        """Take β to the optimum. The slopes come in as the targets, and leave right for β."""
-        target, beta = problem.duals.slope.copy(), problem.duals.beta
-        self._beta_squares = float(np.square(beta).sum())
+    def __init__(
+        self,
+        gram: Gram,
+        stopping: Stopping,
+        cache_bytes: float,
+        shrinking: bool,
+        certified: bool,
+        rows: Array,
+        target: Array,
+        kink: float,
+    ) -> None:
+        self.gram, self.stopping, self.cache_bytes = gram, stopping, cache_bytes
+        self.shrinking, self.certified, self._target = shrinking, certified, target
+        self.problem = ActiveSet(rows, Duals(*np.zeros((4, len(rows)))), kink)
+        self.steps = self._effort = 0
+        self._halted, self._beta_squares = False, 0.0
+        self._dtype: DTypeLike = np.float64
+        # Of the one active set that is being worked on; they outlast a change of bounds.
+        self._kernel_rows: KernelRows | None = None
+
+    def _set_bounds(self, low: Array, high: Array) -> None:
+        self.problem.duals.low[:], self.problem.duals.high[:], self._halted = low, high, False
         # Float32 is of no use where one term of a slope can exceed all its digits.
-        terms = max(np.abs(target).max(), self.gram.largest * (problem.duals.high - problem.duals.low).max())
+        terms = max(np.abs(self._target).max(), self.gram.largest * (high - low).max())
         dtype = np.float32 if self.gram.fits_float32 and terms < 1e7 else np.float64
-        self._catch_up(problem, problem.rows, beta, dtype)
-        self._descend(problem, dtype)
-        if dtype == np.float32:
-            self._finish_in_float64(problem, target)
-        gap = problem.survey()
+        if dtype != self._dtype:
+            self._dtype, self._kernel_rows = dtype, None
+
+    def start(self, low: Array, high: Array, beta: Array) -> None:
+        """Start from a feasible β."""
+        self._set_bounds(low, high)
+        self.problem.duals.beta[:], self.problem.duals.slope[:] = beta, self._target
+        self._catch_up(self.problem, self.problem.rows, beta, self._dtype)
+
+    def grow(self, low: Array, high: Array, growth: float) -> None:
+        """Start from the last solution, whose bounds were `growth` times smaller."""
+        stale, dtype, (beta, slope, _, _) = self._halted, self._dtype, self.problem.duals
+        self._set_bounds(low, high)
+        carry_problem_over(beta, slope, self._target, low, high, growth)
+        if stale or dtype != self._dtype:
+            self.start(low, high, beta)
+
+    def solve(self, steps: int) -> int:
+        """Take β to the optimum. Returns the steps so far, of which `steps` were made before."""
+        self.steps, self._beta_squares = steps, float(np.square(self.problem.duals.beta).sum())
+        self._descend(self.problem, self._dtype)
+        if self._dtype == np.float32 and (self.certified or self.problem.survey() > self.stopping.tol):
+            self._finish_in_float64()
+        gap = self.problem.survey()
         if not self._halted and max(gap, self._noise(np.float64)) > self.stopping.tol:
             self.stopping.fall_short(
                 f"Rounding stalled it: the kernel's values reach {self.gram.largest:.1e}. {_SCALING_ADVICE}"
             )
+        return self.steps
 
     def _noise(self, dtype: DTypeLike) -> float:
         """About the largest rounding error in a slope."""
         return self.gram.rounding(dtype) * math.sqrt(max(self._beta_squares, 0))
 
     def _goal(self, dtype: DTypeLike) -> float:
-        return max(GOAL_SHARE * self.stopping.tol, self._noise(dtype) / 4)
+        # Float32's kernel is one fixed matrix, whose own optimum SMO can find well within the matrix's error.
+        return max(GOAL_SHARE * self.stopping.tol, self._noise(dtype) / (4 if self.certified else 64))
 
     def _catch_up(self, active: ActiveSet, rows: Array, change: Array, dtype: DTypeLike) -> None:
         if len(active) and change.any() and not self._halted:
@@ -69,7 +101,6 @@ class Decomposition:
 
     def _descend(self, active: ActiveSet, dtype: DTypeLike) -> None:
         """Close the gap among these variables."""
-        kernel_rows = None
         record, record_effort = math.inf, self._effort
         while (gap := active.survey()) > self._goal(dtype) and not self._halted:
             self.stopping.report(gap)
@@ -80,21 +111,20 @@ class Decomposition:
                 self._halted = True
             elif self._effort - record_effort > _STALL_EFFORT + _STALL_EFFORT_EACH * len(active):
                 self._stall(gap)
-            elif self._should_shrink(active, kernel_rows):
-                kernel_rows = None  # frees the packed rows while the subset has its own
+            elif self._should_shrink(active):
                 places = np.flatnonzero(active.clearance() < 0)
-                self._descend_on(active, places, active.subset(places), dtype, dtype)
+                self._descend_on(active, places, dtype, dtype)
             else:
-                kernel_rows = kernel_rows or kernel_rows_for(self.gram, active, dtype, self.cache_bytes)
-                if not self._round(active, kernel_rows, gap, self._goal(dtype)):
+                self._kernel_rows = self._kernel_rows or kernel_rows_for(self.gram, active, dtype, self.cache_bytes)
+                if not self._round(active, self._kernel_rows, gap, self._goal(dtype)):
                     return
 
     def _stall(self, gap: float) -> None:
         self._halted = True
         self.stopping.fall_short(f"It stalled at a gap of {gap:.1e}, which has long stopped falling. {_SCALING_ADVICE}")
 
-    def _should_shrink(self, active: ActiveSet, kernel_rows: KernelRows | None) -> bool:
-        pays = kernel_rows is None or kernel_rows.gains_by_shrinking
+    def _should_shrink(self, active: ActiveSet) -> bool:
+        pays = self._kernel_rows is None or self._kernel_rows.gains_by_shrinking
         return (
             self.shrinking and pays and len(active) > _LEAST_SHRUNK and active.violators < _SHRINK_SHARE * len(active)
         )
@@ -111,19 +141,20 @@ class Decomposition:
         self._beta_squares += float((change * (2 * active.duals.beta[places] - change)).sum())
         return steps > 0
 
-    def _descend_on(
-        self, active: ActiveSet, places: Array, part: ActiveSet, dtype: DTypeLike, rest_dtype: DTypeLike
-    ) -> None:
+    def _descend_on(self, active: ActiveSet, places: Array, dtype: DTypeLike, rest_dtype: DTypeLike) -> None:
         """Solve a subset, and then bring the other slopes up to date with its net change, once."""
+        part, self._kernel_rows = active.subset(places), None
         self._descend(part, dtype)
+        self._kernel_rows = None
         others = np.delete(np.arange(len(active)), places)
         rest = active.subset(others)
         self._catch_up(rest, part.rows, part.duals.beta - active.duals.beta[places], rest_dtype)
         active.duals.beta[places], active.duals.slope[places] = part.duals.beta, part.duals.slope
         active.duals.slope[others] = rest.duals.slope
 
-    def _finish_in_float64(self, problem: ActiveSet, target: Array) -> None:
+    def _finish_in_float64(self) -> None:
         """Solve in float64 among the variables that float32's error leaves in doubt, until it leaves no others."""
+        problem, self._kernel_rows = self.problem, None
         exact, error = np.zeros(len(problem), bool), 0.0
         while not self._halted:
             gap = max(problem.survey(), 0)
@@ -134,9 +165,8 @@ class Decomposition:
             doubtful = exact | (clearance <= 2 * margin + gap) | (clearance == clearance.min())
             fresh = np.flatnonzero(doubtful & ~exact)
             recomputed = problem.subset(fresh)
-            recomputed.duals.slope[:] = target[fresh]
+            recomputed.duals.slope[:] = self._target[fresh]
             self._catch_up(recomputed, problem.rows, problem.duals.beta, np.float64)
             error = max(error, float(np.abs(recomputed.duals.slope - problem.duals.slope[fresh]).max()))
             problem.duals.slope[fresh], exact = recomputed.duals.slope, doubtful
-            places = np.flatnonzero(exact)
-            self._descend_on(problem, places, problem.subset(places), np.float64, np.float32)
+            self._descend_on(problem, np.flatnonzero(exact), np.float64, np.float32)

@@ -1,17 +1,18 @@
 """Solving a batch of dual problems: small ones side by side, large ones in turn."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
-from fastclf.solvers._active_set import ActiveSet, Array
+from fastclf.solvers._active_set import Array
 from fastclf.solvers._decomposition import GOAL_SHARE, Decomposition
+from fastclf.solvers._kernel_rows import cache_pays
 from fastclf.solvers._stopping import Stopping
-from kernels_jit.smo.side_by_side import Batch, solve_side_by_side
+from kernels_jit.smo.side_by_side import Batch, Limits, solve_side_by_side
 from kernels_jit.smo.steps import STEP_OVERHEAD
-from kernels_jit.smo.working_set import Duals
 
 _SMALL_ROWS, _SMALL_ELEMENTS = 2500, 1 << 17  # so that a problem's rows stay near its core
 _FIRST_STEPS = 20  # for each variable; enough for most problems
@@ -23,7 +24,9 @@ _LATE_STEPS = 20  # that a problem still gets when time is up, so that the model
 class Problems(NamedTuple):
     """Problem t maximises target·β − kink × Σ|β| − ½ βᵀKβ over the entries starts[t]..starts[t + 1].
 
-    Each entry is a row of X with low ≤ β ≤ high. `beta` is any start, and is solved in place.
+    Each entry is a row of X with low ≤ β ≤ high. These three have a row for each stage: one set of bounds, such
+    as a fold's at one C. Stages share kernel rows. Where `growth[stage]` is not zero, the bounds are that many
+    times those of the stage before, which is then the start. Else `beta` is, and all is solved in place.
     """
 
     rows: Array
@@ -32,76 +35,107 @@ class Problems(NamedTuple):
     high: Array
     beta: Array
     starts: Array
+    growth: Array
     kink: float = 0.0
 
 
 class DualSolver(NamedTuple):
+    """Without `certified`, a solution that float32 can find is not checked in float64: for fits that only score."""
+
     gram: Gram
     stopping: Stopping
     cache_bytes: float
     shrinking: bool
+    certified: bool = True
 
     def solve(self, problems: Problems) -> tuple[Array, Array]:
-        """Each problem's intercept and steps."""
-        count = len(problems.starts) - 1
-        batch = Batch(*problems[:6], np.zeros(count, np.int64), np.full(count, np.inf), np.zeros(count))
-        if batch.beta.any():
-            _make_feasible(batch)
-        sizes, settled = np.diff(batch.starts), np.zeros(count, bool)
+        """The intercepts and steps, indexed by [stage, problem]."""
+        shape = stages, count = len(problems.growth), len(problems.starts) - 1
+        batch = Batch(*problems[:7], np.zeros(shape, np.int64), np.full(shape, np.inf), np.zeros(shape))
+        for stage in np.flatnonzero(batch.beta.any(axis=1)):
+            _make_feasible(batch.beta[stage], batch.low[stage], batch.high[stage], batch.starts)
+        sizes, settled = np.diff(batch.starts), np.zeros(shape, bool)
         if isinstance(self.gram, TiledGram) and not problems.kink:
-            small = np.flatnonzero(sizes <= min(_SMALL_ROWS, _SMALL_ELEMENTS / self.gram.packed_width))
-            groups = np.cumsum(np.square(sizes[small] + STEP_OVERHEAD)) // _GROUP_ELEMENTS
+            limit = min(_SMALL_ROWS, _SMALL_ELEMENTS / self.gram.packed_width, math.sqrt(self.cache_bytes / 8))
+            small = np.flatnonzero(sizes <= limit)
+            groups = np.cumsum(stages * np.square(sizes[small] + STEP_OVERHEAD)) // _GROUP_ELEMENTS
             for group in np.split(small, np.flatnonzero(np.diff(groups)) + 1) if len(small) else ():
-                settled[group] = self._try_side_by_side(self.gram, batch, group)
+                settled[:, group] = self._try_side_by_side(self.gram, batch, group)
                 with self.stopping.part(settled.mean(), 0):
-                    self.stopping.report(batch.gap[group].max())
-        for finished, t in enumerate(np.flatnonzero(~settled).tolist(), int(settled.sum())):
+                    self.stopping.report(batch.gap[:, group].max())
+        left = np.flatnonzero(~settled.all(axis=0)).tolist()
+        for finished, t in enumerate(left, count - len(left)):
             with self.stopping.part(finished / count, 1 / count):
-                self._decompose(batch, t, problems.kink)
+                self._decompose(batch, t, np.flatnonzero(~settled[:, t]).tolist(), problems.kink)
         return batch.intercept, batch.steps
 
     def _try_side_by_side(self, gram: TiledGram, batch: Batch, group: Array) -> Array:
-        """Which of these problems need nothing more. The decomposition takes the others on from where they are."""
+        """Which of these problems' stages need nothing more. The decomposition takes the others on from there."""
         stopping, size = self.stopping, int(np.diff(batch.starts)[group].max())
-        longest, left = _TRY_ELEMENTS // (size + STEP_OVERHEAD), group
-        for budget in (min(_FIRST_STEPS * size, longest), *[longest] * _LONG_TRIES):
-            spent = int(batch.steps[left].max())
-            most = int(min(_LATE_STEPS if stopping.out_of_time() else budget, stopping.max_iter - spent))
-            goal = GOAL_SHARE * stopping.tol
-            solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, left, goal, most, self.cache_bytes)
-            # Fewer steps than allowed mean a full cache or rounding, which another try would not mend.
-            left = left[~(batch.gap[left] <= stopping.tol) & (batch.steps[left] >= spent + most)]
-            if not len(left) or stopping.exhausted(spent + most):
+        firsts = np.flatnonzero(batch.growth == 0)
+        chains = np.column_stack([firsts, np.append(firsts[1:], len(batch.growth))])
+        tasks = np.column_stack([np.repeat(group, len(chains)), np.tile(chains, (len(group), 1))])
+        longest = _TRY_ELEMENTS // (size + STEP_OVERHEAD)
+        for budget in (min(_FIRST_STEPS * size * int(np.diff(chains).max()), longest), *[longest] * _LONG_TRIES):
+            budget = _LATE_STEPS if stopping.out_of_time() else budget
+            limits = Limits(GOAL_SHARE * stopping.tol, budget, int(min(stopping.max_iter, 2**62)))
+            solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, tasks, limits, self.cache_bytes)
+            steps, unsolved = batch.steps[:, group], ~(batch.gap[:, group] <= stopping.tol)
+            stopped = (steps >= stopping.max_iter) | stopping.out_of_time()
+            if (unsolved & stopped).any():
+                stopping.exhausted(steps[unsolved].max())
+            places, stages = np.nonzero((unsolved & ~stopped).T)
+            if not len(stages):
                 break
+            tasks = np.column_stack([group[places], stages, stages + 1])
         # Rounding may hide a gap, which the decomposition knows how to explain.
-        noise = gram.rounding(np.float64) * np.sqrt(np.add.reduceat(np.square(batch.beta), batch.starts[:-1])[group])
-        stopped = stopping.fell_short & (stopping.out_of_time() | (batch.steps[group] >= stopping.max_iter))
-        return (np.maximum(batch.gap[group], noise) <= stopping.tol) | stopped
+        squares = np.add.reduceat(np.square(batch.beta), batch.starts[:-1], axis=1)[:, group]
+        return np.where(unsolved, stopped, gram.rounding(np.float64) * np.sqrt(squares) <= stopping.tol)
 
-    def _decompose(self, batch: Batch, t: int, kink: float) -> None:
-        # Shuffled: equal slopes are taken in order, and neighbouring rows tend to be alike.
-        entries = batch.starts[t] + np.random.default_rng(0).permutation(batch.starts[t + 1] - batch.starts[t])
-        duals = Duals(batch.beta[entries], batch.target[entries], batch.low[entries], batch.high[entries])
-        problem = ActiveSet(batch.rows[entries], duals, kink)
-        solver = Decomposition(self.gram, self.stopping, self.cache_bytes, self.shrinking, int(batch.steps[t]))
-        solver.solve(problem)
-        batch.beta[entries], batch.intercept[t], batch.steps[t] = (
-            problem.duals.beta,
-            problem.intercept(),
-            solver.steps,
-        )
+    def _decompose(self, batch: Batch, t: int, stages: list[int], kink: float) -> None:
+        # Shuffled: a block takes violators in order, and neighbouring rows tend to be alike.
+        order = batch.starts[t] + np.random.default_rng(0).permutation(batch.starts[t + 1] - batch.starts[t])
+        shares_rows = len(stages) > 1 and cache_pays(self.gram, len(order), self.cache_bytes)
+        solver, entries = None, order
+        for done, stage in enumerate(stages):
+            # A stage that was tried side by side has a better start of its own.
+            growth = float(batch.growth[stage]) if batch.gap[stage, t] == math.inf else 0
+            if solver is None or not (growth or shares_rows):
+                entries = order if shares_rows else order[batch.low[stage, order] < batch.high[stage, order]]
+                solver = Decomposition(
+                    self.gram,
+                    self.stopping,
+                    self.cache_bytes,
+                    self.shrinking,
+                    self.certified,
+                    batch.rows[entries],
+                    batch.target[entries],
+                    kink,
+                )
+            if not len(entries):
+                continue
+            bounds = batch.low[stage, entries], batch.high[stage, entries]
+            with self.stopping.part(done / len(stages), 1 / len(stages)):
+                if growth:
+                    solver.grow(*bounds, growth)
+                else:
+                    solver.start(*bounds, batch.beta[stage, entries])
+                batch.steps[stage, t] = solver.solve(int(batch.steps[stage, t]))
+            batch.beta[stage, entries], batch.intercept[stage, t] = (
+                solver.problem.duals.beta,
+                solver.problem.intercept(),
+            )
 
 
-def _make_feasible(batch: Batch) -> None:
+def _make_feasible(beta: Array, low: Array, high: Array, starts: Array) -> None:
     """Bring a warm start within its bounds, and each problem's sum to zero."""
-    beta = batch.beta
-    for bound in (batch.low, batch.high):
+    for bound in (low, high):
         # A rescaled coefficient misses its bound by a rounding, and would count as free.
         np.copyto(beta, bound, where=np.abs(beta - bound) <= 1e-14 * np.abs(bound))
-    beta.clip(batch.low, batch.high, beta)
-    sums, magnitudes = np.add.reduceat(beta, batch.starts[:-1]), np.add.reduceat(np.abs(beta), batch.starts[:-1])
+    beta.clip(low, high, beta)
+    sums, magnitudes = np.add.reduceat(beta, starts[:-1]), np.add.reduceat(np.abs(beta), starts[:-1])
     for t in np.flatnonzero(np.abs(sums) > 1e-13 * magnitudes):
-        own = beta[batch.starts[t] : batch.starts[t + 1]]
+        own = beta[starts[t] : starts[t + 1]]
         # From as few variables as possible, since each one that moves has to be solved again.
         spare = np.maximum(own * np.sign(sums[t]), 0)
         own -= np.sign(sums[t]) * np.clip(abs(sums[t]) - (np.cumsum(spare) - spare), 0, spare)

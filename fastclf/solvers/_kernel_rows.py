@@ -13,9 +13,10 @@ from kernels_jit.gram import Weights
 from kernels_jit.packing import aligned_empty
 from kernels_jit.smo.stored_rows import subtract_stored, take_block
 from kernels_jit.smo.working_set import Quota
-from kernels_jit.target import lanes_of
+from kernels_jit.target import lanes_of, padded_length
 
 _ONE_OUTPUT = np.zeros((1, 1), np.int64)
+_BLOCK_SHARE = 0.25  # of cache_size, where rows are cached too
 _LEAST_BLOCK, _LARGEST_BLOCK = 64, 4000
 _CACHED_VALUE_COST = 160  # a cheaper value is recomputed as fast as it is stored and read back
 _CACHED_SHARE = 0.1  # of the rows; a smaller cache forgets a row before it is needed again
@@ -35,14 +36,20 @@ class KernelRows(Protocol):
         """Bring the slopes up to date with a change in the last block."""
 
 
+def _capacity(variables: int, dtype: DTypeLike, cache_bytes: float) -> int:
+    return math.floor((1 - _BLOCK_SHARE) * cache_bytes / (padded_length(variables) * np.dtype(dtype).itemsize))
+
+
+def cache_pays(gram: Gram, variables: int, cache_bytes: float, dtype: DTypeLike = np.float32) -> bool:
+    """Whether kernel rows are better stored than recomputed. Only the tile can use a value without storing it."""
+    roomy = _capacity(variables, dtype, cache_bytes) >= _CACHED_SHARE * variables
+    return not isinstance(gram, TiledGram) or (gram.value_cost >= _CACHED_VALUE_COST and roomy)
+
+
 def kernel_rows_for(gram: Gram, active: ActiveSet, dtype: DTypeLike, cache_bytes: float) -> KernelRows:
-    """A cache where it pays."""
-    # A quarter is kept for the block.
-    capacity = math.floor(0.75 * cache_bytes / (len(active.padded.slope) * np.dtype(dtype).itemsize))
-    pays = gram.value_cost >= _CACHED_VALUE_COST and capacity >= _CACHED_SHARE * len(active)
-    if isinstance(gram, TiledGram) and not pays:
-        return _RecomputedRows(gram, active, dtype, cache_bytes)
-    return _CachedRows(gram, active, dtype, capacity, cache_bytes / 4)
+    if cache_pays(gram, len(active), cache_bytes, dtype):
+        return _CachedRows(gram, active, dtype, _capacity(len(active), dtype, cache_bytes), _BLOCK_SHARE * cache_bytes)
+    return _RecomputedRows(gram, active, dtype, cache_bytes)
 
 
 def subtract_from_slopes(active: ActiveSet, columns: Columns, rows: Array, change: Array) -> None:
@@ -79,7 +86,7 @@ class _RecomputedRows:
     _FRESH, _WORST_SHARE = 768, 0.25
     gains_by_shrinking = True
 
-    def __init__(self, gram: TiledGram, active: ActiveSet, dtype: DTypeLike, most_bytes: float) -> None:
+    def __init__(self, gram: Gram, active: ActiveSet, dtype: DTypeLike, most_bytes: float) -> None:
         self._gram, self._active, self._dtype = gram, active, dtype
         self._columns, self._room = gram.columns(active.rows, dtype), _BlockRoom(len(active), dtype, most_bytes)
 

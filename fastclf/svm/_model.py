@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernels_jit.gram import Weights
+from kernels_jit.smo.warm_start import BOUNDED_SHARE
 
 Array = np.ndarray
 
@@ -37,8 +38,7 @@ class Model(NamedTuple):
         return np.pad(self.dual, ((0, 0), (0, 1))).take(places[rows], axis=1)
 
     def rescaled(self, factor: float) -> "Model":
-        """The start for a C that is `factor` times as large.
-
-        Coefficients at their bound mostly stay there and free ones stay free, so all follow C.
-        """
-        return self._replace(dual=self.dual * factor)
+        """The start for a C that is `factor` times as large."""
+        sizes = np.abs(self.dual[self.dual != 0])
+        follows = factor < 1 or np.count_nonzero(sizes == sizes.max(initial=0)) >= BOUNDED_SHARE * len(sizes)
+        return self._replace(dual=self.dual * factor) if follows else self

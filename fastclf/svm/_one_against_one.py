@@ -30,11 +30,11 @@ def rows_by_class(labels: Array, bounds: Array, classes: int) -> tuple[Array, Ar
     return rows[np.argsort(labels[rows], kind="stable")], np.bincount(labels[rows], minlength=classes)
 
 
-def pair_batches(counts: Array) -> Iterator[PairBatch]:
+def pair_batches(counts: Array, stages: int = 1) -> Iterator[PairBatch]:
     """All pairs whose classes both have rows."""
     first, second = np.triu_indices(len(counts), 1)
     pairs, class_starts = np.flatnonzero(counts[first] * counts[second]), np.cumsum(counts) - counts
-    numbers = np.cumsum(counts[first[pairs]] + counts[second[pairs]]) // _BATCH_ENTRIES
+    numbers = np.cumsum(counts[first[pairs]] + counts[second[pairs]]) * stages // _BATCH_ENTRIES
     for batch in np.split(pairs, np.flatnonzero(np.diff(numbers)) + 1) if len(pairs) else ():
         sides = np.column_stack([first[batch], second[batch]])
         sizes = counts[sides].ravel()
@@ -48,18 +48,31 @@ def fit_pairs(
     solver: DualSolver, labels: Array, bounds: Array, classes: int, start: Model | None = None
 ) -> tuple[Model, Array]:
     """The model, and each pair's steps. `bounds` limit the rows' |coefficients|; a row with none is left out."""
-    rows, counts = rows_by_class(labels, bounds, classes)
-    dual = np.zeros((classes - 1, len(rows))) if start is None else start.start(rows, len(labels))
-    solved = np.zeros_like(dual)
-    # A class without rows loses to any other.
+    return next(fit_stages(solver, labels, bounds[None], np.zeros(1), classes, start))
+
+
+def fit_stages(
+    solver: DualSolver, labels: Array, bounds: Array, growth: Array, classes: int, start: Model | None = None
+) -> Iterator[tuple[Model, Array]]:
+    """`fit_pairs` for each row of `bounds`, with shared kernel rows. `Problems` explains `growth`."""
+    rows, counts = rows_by_class(labels, bounds.max(axis=0), classes)
     first, second = np.triu_indices(classes, 1)
-    intercepts, steps = np.sign(counts[first]) - np.sign(counts[second]).astype(float), np.zeros(len(first), np.int64)
-    for pairs, starts, places, cells, signs in pair_batches(counts):
-        limits = signs * bounds[rows[places]]
-        problems = Problems(rows[places], signs, np.minimum(limits, 0), np.maximum(limits, 0), dual.take(cells), starts)
+    dual = np.zeros((len(growth), (classes - 1) * len(rows)))
+    if start is not None:
+        dual[0] = start.start(rows, len(labels)).ravel()
+    solved = np.zeros(dual.shape)
+    intercepts, steps = np.zeros((len(growth), len(first))), np.zeros((len(growth), len(first)), np.int64)
+    for pairs, starts, places, cells, signs in pair_batches(counts, len(growth)):
+        limits = bounds.take(rows[places], axis=1) * signs
+        low, high = np.minimum(limits, 0), np.maximum(limits, 0)
+        problems = Problems(rows[places], signs, low, high, dual.take(cells, axis=1), starts, growth)
         with solver.stopping.part(pairs[0] / len(first), (pairs[-1] + 1 - pairs[0]) / len(first)):
-            intercepts[pairs], steps[pairs] = solver.solve(problems)
-        solved.put(cells, problems.beta)
-    used = solved.any(axis=0)
-    counts = np.bincount(labels[rows[used]], minlength=classes)
-    return Model(rows[used], counts, solved.compress(used, axis=1), intercepts), steps
+            intercepts[:, pairs], steps[:, pairs] = solver.solve(problems)
+        solved[:, cells] = problems.beta
+    for stage, coefficients in enumerate(solved.reshape(len(growth), classes - 1, len(rows))):
+        # A class without rows loses to any other.
+        present = np.sign(np.bincount(labels, bounds[stage], classes))
+        offsets = np.where(present[first] * present[second], intercepts[stage], present[first] - present[second])
+        used = coefficients.any(axis=0)
+        support_counts = np.bincount(labels[rows[used]], minlength=classes)
+        yield Model(rows[used], support_counts, coefficients.compress(used, axis=1), offsets), steps[stage]

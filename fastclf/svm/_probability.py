@@ -10,7 +10,7 @@ from fastclf._jobs import serial_blas
 from fastclf.solvers._dual import DualSolver
 from fastclf.svm._expansion import Expansion
 from fastclf.svm._model import Array
-from fastclf.svm._one_against_one import PairBatch, fit_pairs, pair_batches, rows_by_class
+from fastclf.svm._one_against_one import PairBatch, fit_stages, pair_batches, rows_by_class
 
 FOLDS = 3
 # The sigmoid is fitted to decisions that spread over several units, and does not feel errors this small.
@@ -38,11 +38,12 @@ def _held_out_decisions(
     folds = np.empty(len(rows), np.int64)
     folds[np.lexsort((chance, labels[rows]))] = np.arange(len(rows)) % FOLDS
     held_out = np.empty((classes - 1, len(rows)))
-    for fold in range(FOLDS):
-        places, kept = np.flatnonzero(folds == fold), bounds.copy()
-        kept[rows[places]] = 0
-        with solver.stopping.part(fold / FOLDS, 1 / FOLDS), solver.stopping.no_tighter_than(FOLD_TOL):
-            model, _ = fit_pairs(solver, labels, kept, classes)
+    kept = np.zeros((FOLDS, len(labels)))
+    kept[:, rows] = bounds[rows] * (folds != np.arange(FOLDS)[:, None])
+    with solver.stopping.no_tighter_than(FOLD_TOL):
+        fits = list(fit_stages(solver._replace(certified=False), labels, kept, np.zeros(FOLDS), classes))
+    for fold, (model, _) in enumerate(fits):
+        places = np.flatnonzero(folds == fold)
         weights = model.weights()
         machine = Expansion(solver.gram, model.support, weights, model.intercepts)
         for chunk in machine.chunks(places):

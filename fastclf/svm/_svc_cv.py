@@ -18,11 +18,13 @@ from fastclf.solvers._stopping import Stopping
 from fastclf.svm._classifier import KernelClassifier, Training
 from fastclf.svm._expansion import Expansion
 from fastclf.svm._gamma import resolve_gamma
+from fastclf.svm._machine import LARGEST_BOUND
 from fastclf.svm._model import Array
-from fastclf.svm._one_against_one import fit_pairs
+from fastclf.svm._one_against_one import fit_stages
 from fastclf.svm._voting import class_scores, winners
 
 _GAMMA_FACTORS = (1 / 16, 1 / 4, 1, 4)  # of "scale"
+_MOST_COEFFICIENTS = 1 << 23
 
 
 class _HeldOut(ClassifierMixin, BaseEstimator):
@@ -109,22 +111,20 @@ class SVCCV(KernelClassifier):
             self.Cs_, self.gammas_ = _grid("Cs", self.Cs), self._gammas(training)
             folds = list(check_cv(self.cv, training.labels, classifier=True).split(training.X, training.labels, groups))
             scores = np.empty((len(folds), len(self.Cs_), len(self.gammas_)))
-            share = 1 / (len(folds) * len(self.gammas_) + 1)
+            share = 1 / (len(self.gammas_) + 0.2)  # the last fit is a small part
             for g, gamma in enumerate(self.gammas_):
-                solver = self._solver(training.X, gamma, training.weights, stopping)
-                for f, (train, test) in enumerate(folds):
-                    with stopping.part((g * len(folds) + f) * share, share):
-                        path = self._path(solver, training, train)
-                        scores[f, :, g] = [
-                            self._score(training, machine, test, sample_weight is not None) for machine in path
-                        ]
+                solver = self._solver(training.X, gamma, training.weights, stopping)._replace(certified=False)
+                with stopping.part(g * share, share):
+                    for cell, machine in enumerate(self._paths(solver, training, [train for train, _ in folds])):
+                        f, c = divmod(cell, len(self.Cs_))
+                        scores[f, c, g] = self._score(training, machine, folds[f][1], sample_weight is not None)
             means = scores.mean(axis=0)
             if np.isnan(means).all():
                 raise ValueError("Every point of the grid has a score of NaN. Check scoring, and each fold's classes.")
             c, g = np.argwhere(means >= np.nanmax(means) - 1e-12)[0]
             self.C_, self.gamma_ = float(self.Cs_[c]), float(self.gammas_[g])
             self.scores_, self.best_score_ = scores, float(means[c, g])
-            with stopping.part(1 - share, share):
+            with stopping.part(1 - 0.2 * share, 0.2 * share):
                 self._fit_at(training, self.C_, self.gamma_, stopping)
         return self
 
@@ -136,17 +136,22 @@ class SVCCV(KernelClassifier):
             return resolve_gamma("scale", X, weights) * np.array(_GAMMA_FACTORS)
         return _grid("gammas", [resolve_gamma(g, X, weights) if g in ("scale", "auto") else g for g in self.gammas])
 
-    def _path(self, solver: DualSolver, training: Training, train: Array) -> Iterator[Expansion]:
-        """The fold's machine at each C in turn."""
+    def _paths(self, solver: DualSolver, training: Training, trains: list[Array]) -> Iterator[Expansion]:
+        """Each fold's machine at each C in turn."""
         _, classes, labels, weights = training
-        weights = weights * np.bincount(np.arange(len(labels))[train], minlength=len(labels))
-        weights *= class_factors(self.class_weight, classes, labels, weights)[labels]
-        model = None
-        for c, C in enumerate(self.Cs_):
-            start = None if model is None else model.rescaled(C / self.Cs_[c - 1])
-            with solver.stopping.part(c / len(self.Cs_), 1 / len(self.Cs_)):
-                model, _ = fit_pairs(solver, labels, self._bounds(C, weights), len(classes), start)
-            yield Expansion(solver.gram, model.support, model.weights(), model.intercepts)
+        # Bounds that are capped do not grow with C.
+        growth = np.append(0, self.Cs_[1:] / self.Cs_[:-1]) * (self.Cs_ * weights.max() < LARGEST_BOUND / 1e6)
+        # Folds that are solved together share kernel rows, but all their solutions exist at once.
+        together = max(1, _MOST_COEFFICIENTS // (len(growth) * len(labels) * (len(classes) - 1)))
+        for first in range(0, len(trains), together):
+            bounds, some = [], trains[first : first + together]
+            for train in some:
+                kept = weights * np.bincount(np.arange(len(labels))[train], minlength=len(labels))
+                kept *= class_factors(self.class_weight, classes, labels, kept)[labels]
+                bounds += [self._bounds(C, kept) for C in self.Cs_]
+            with solver.stopping.part(first / len(trains), len(some) / len(trains)):
+                for model, _ in fit_stages(solver, labels, np.array(bounds), np.tile(growth, len(some)), len(classes)):
+                    yield Expansion(solver.gram, model.support, model.weights(), model.intercepts)
 
     def _score(self, training: Training, machine: Expansion, test: Array, weighted: bool) -> float:
         X, classes, labels, weights = training

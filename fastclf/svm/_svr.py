@@ -73,13 +73,16 @@ class SVR(RegressorMixin, KernelMachine):
             beta = np.zeros(len(rows)) if warm is None else warm.start(rows, len(y))[0]
             # The intercept takes any offset, which in the slopes would cost digits.
             offset, starts = float(np.median(y[rows])), np.array([0, len(rows)])
-            problem = Problems(rows, y[rows] - offset, -bounds[rows], bounds[rows], beta, starts, float(self.epsilon))
+            limits = bounds[rows][None]
+            problem = Problems(
+                rows, y[rows] - offset, -limits, limits, beta[None], starts, np.zeros(1), float(self.epsilon)
+            )
             solver = self._solver(X, self.gamma, weights, stopping)
             intercepts, steps = solver.solve(problem)
             used = np.flatnonzero(beta)
-            self.n_iter_ = int(steps[0])
+            self.n_iter_ = int(steps[0, 0])
             self._keep(
-                X, self.C, solver, Model(rows[used], np.array([len(used)]), beta[used][None], intercepts + offset)
+                X, self.C, solver, Model(rows[used], np.array([len(used)]), beta[used][None], intercepts[0] + offset)
             )
         return self
 

@@ -16,6 +16,7 @@ from kernels_jit.runtime import claimed, jit, thread_limit, usable_threads
 from kernels_jit.simd.memory import accumulate, load
 from kernels_jit.simd.vector import panel_lanes, wide_zero
 from kernels_jit.smo.steps import NO_ROW, STEP_OVERHEAD, Block, pair_steps, prepare
+from kernels_jit.smo.warm_start import carry_over
 from kernels_jit.target import ROW_PANELS, lanes_of
 from kernels_jit.tile import DOT, measure_row
 
@@ -24,9 +25,11 @@ _STEP_COST = 10  # for each variable, in multiply-adds
 
 
 class Batch(NamedTuple):
-    """Problem t owns entries starts[t]..starts[t + 1] of the first five arrays, and entry t of the rest.
+    """Problem t owns entries starts[t]..starts[t + 1], whose `rows` point into X.
 
-    `rows` point into X. `beta` is a feasible start and becomes the solution, with its `gap` and `intercept`.
+    It is solved at one or more stages, each with bounds of its own: `low`, `high` and `beta` are indexed by
+    [stage, entry], and the results by [stage, t]. A stage starts from its own feasible `beta`, or from the stage
+    before it if its `growth` is not zero: then its bounds are that many times as large.
     """
 
     rows: Array
@@ -35,9 +38,16 @@ class Batch(NamedTuple):
     high: Array
     beta: Array
     starts: Array
+    growth: Array
     steps: Array
     gap: Array
     intercept: Array
+
+
+class Limits(NamedTuple):
+    goal: float  # for the gap
+    task_steps: int  # for all of a task's stages in this call
+    stage_steps: int  # for a stage in all calls
 
 
 class _Room(NamedTuple):
@@ -48,16 +58,22 @@ class _Room(NamedTuple):
     row: Array
     kernel_rows: Array
     slots: Array
+    held: Array  # the problem whose rows these are, and how many kernel rows it has
 
 
 @jit("block")
-def _kernel_row(kernel: Kernel, panels: Panels, i: int, row: Array, out: Array) -> None:
-    lanes = panel_lanes(out)
-    lane = panels.values[i // lanes, i % lanes :]
-    for k in range(len(row)):
-        row[k] = lane[np.uint64(k * lanes)]
-    measure_row(kernel.measure, row, panels.norms[i:], panels, out)
-    apply_curve(kernel, out)
+def _row_slot(
+    kernel: Kernel, panels: Panels, i: int, row: Array, K: Array, padded: int, slots: Array, held: Array
+) -> int:
+    """Where K has variable i's kernel row, which is computed if it is new."""
+    if slots[i] == NO_ROW:
+        slots[i], held[1], lanes = held[1], held[1] + 1, panel_lanes(K)
+        lane, out = panels.values[i // lanes, i % lanes :], K[slots[i], :padded]
+        for k in range(len(row)):
+            row[k] = lane[np.uint64(k * lanes)]
+        measure_row(kernel.measure, row, panels.norms[i:], panels, out)
+        apply_curve(kernel, out)
+    return slots[i]
 
 
 @jit("inline")
@@ -71,95 +87,94 @@ def _gap_and_intercept(block: Block) -> tuple[float, float]:
 
 
 @jit("block")
-def _solve_one(
-    t: int,
-    worker: int,
-    X: Matrix,
-    frame: Frame,
-    kernel: Kernel,
-    batch: Batch,
-    goal: float,
-    most: int,
-    room: _Room,
+def _solve_task(
+    task: Array, worker: int, X: Matrix, frame: Frame, kernel: Kernel, batch: Batch, limits: Limits, room: _Room
 ) -> None:
+    t, first_stage, stop_stage = task[0], task[1], task[2]
     own, lanes = slice(batch.starts[t], batch.starts[t + 1]), panel_lanes(room.vectors)
-    size, slots, K = len(batch.rows[own]), room.slots[worker], room.kernel_rows[worker]
-    padded, vectors = -(-size // (ROW_PANELS * lanes)) * ROW_PANELS * lanes, room.vectors[worker]
-    beta, slope, diagonal = batch.beta[own], vectors[0, :padded], vectors[1, :padded]
-    block = Block(beta, batch.low[own], batch.high[own], slope, diagonal, vectors[2, :padded], vectors[3, :padded])
-    panels = Panels(room.panels[worker], vectors[4])
-    row = room.row[worker, : len(frame.centre)]
+    target, slots, K, held = batch.target[own], room.slots[worker], room.kernel_rows[worker], room.held[worker]
+    padded, vectors = -(-len(target) // (ROW_PANELS * lanes)) * ROW_PANELS * lanes, room.vectors[worker]
+    slope, diagonal, no_rise, no_fall = (
+        vectors[0, :padded],
+        vectors[1, :padded],
+        vectors[2, :padded],
+        vectors[3, :padded],
+    )
+    panels, row = Panels(room.panels[worker], vectors[4]), room.row[worker, : len(frame.centre)]
+    if held[0] != t:
+        held[0], held[1] = t, 0
+        pack_range(X, batch.rows[own], frame, panels, 0, padded // lanes)
+        for i in range(padded):
+            diagonal[i], slots[i] = panels.norms[i] if kernel.measure == DOT else 0, NO_ROW
+        apply_curve(kernel, diagonal)
 
-    pack_range(X, batch.rows[own], frame, panels, 0, padded // lanes)
-    for i in range(padded):
-        diagonal[i], slots[i] = panels.norms[i] if kernel.measure == DOT else 0, NO_ROW
-    apply_curve(kernel, diagonal)
-    for i, target in enumerate(batch.target[own]):
-        slope[i] = target
-    prepare(block)
-
-    used = steps = 0
-    for i in range(size):
-        if beta[i]:
-            _kernel_row(kernel, panels, i, row, K[used, :padded])
-            for at in range(0, padded, lanes):
-                accumulate(slope, at, load(wide_zero(K), K[used], at) * -beta[i])
-            if used < len(K) - 1:
-                slots[i], used = used, used + 1
-    while True:
-        made, wanted = pair_steps(block, K, slots, goal, most - steps)
-        steps += made
-        if wanted == NO_ROW or used == len(K):
-            break
-        _kernel_row(kernel, panels, wanted, row, K[used, :padded])
-        slots[wanted], used = used, used + 1
-    batch.steps[t] += steps
-    batch.gap[t], batch.intercept[t] = _gap_and_intercept(block)
+    allowance = limits.task_steps
+    for stage in range(first_stage, stop_stage):
+        beta, low, high = batch.beta[stage, own], batch.low[stage, own], batch.high[stage, own]
+        if stage > first_stage:
+            for i, value in enumerate(batch.beta[stage - 1, own]):
+                beta[i] = value
+            carry_over(beta, slope, target, low, high, batch.growth[stage])
+        else:
+            for i, value in enumerate(target):
+                slope[i] = value
+            for i, value in enumerate(beta):
+                if value:
+                    values = K[_row_slot(kernel, panels, i, row, K, padded, slots, held)]
+                    for at in range(0, padded, lanes):
+                        accumulate(slope, at, load(wide_zero(K), values, at) * -value)
+        block = Block(beta, low, high, slope, diagonal, no_rise, no_fall)
+        prepare(block)
+        while True:
+            made, wanted = pair_steps(
+                block, K, slots, limits.goal, min(allowance, limits.stage_steps - batch.steps[stage, t])
+            )
+            batch.steps[stage, t] += made
+            allowance -= made
+            if wanted == NO_ROW:
+                break
+            _row_slot(kernel, panels, wanted, row, K, padded, slots, held)
+        batch.gap[stage, t], batch.intercept[stage, t] = _gap_and_intercept(block)
 
 
 @jit("parallel")
 def _solve(
     queue: Array,
     workers: int,
-    chosen: Array,
+    tasks: Array,
     X: Matrix,
     frame: Frame,
     kernel: Kernel,
     batch: Batch,
-    goal: float,
-    most: int,
+    limits: Limits,
     room: _Room,
 ) -> None:
     for worker in prange(workers):
         for task in claimed(queue):
-            _solve_one(chosen[task], np.int64(worker), X, frame, kernel, batch, goal, most, room)
+            _solve_task(tasks[task], np.int64(worker), X, frame, kernel, batch, limits, room)
 
 
 def solve_side_by_side(
-    X: Matrix,
-    frame: Frame,
-    kernel: Kernel,
-    batch: Batch,
-    chosen: Array,
-    goal: float,
-    most: int,
-    cache_bytes: float,
+    X: Matrix, frame: Frame, kernel: Kernel, batch: Batch, tasks: Array, limits: Limits, cache_bytes: float
 ) -> None:
-    """Take each chosen problem toward a gap of `goal`, for `most` steps or until its rows fill the cache."""
-    sizes, lanes, width = np.diff(batch.starts)[chosen], lanes_of(np.float64), len(frame.centre)
-    count = -(-int(sizes.max()) // (ROW_PANELS * lanes)) * ROW_PANELS
+    """Do each task, a row of (problem, first stage, stop stage). A worker keeps its last problem's kernel rows."""
+    sizes, lanes, width = np.diff(batch.starts)[tasks[:, 0]], lanes_of(np.float64), len(frame.centre)
+    largest = int(sizes.max())
+    count = -(-largest // (ROW_PANELS * lanes)) * ROW_PANELS
     padded = count * lanes
-    capacity = max(2, min(padded + 1, int(cache_bytes / (8 * padded))))
-    # Fewer workers rather than fewer rows for each, so that the result does not depend on the threads.
-    workers = max(1, min(usable_threads(), len(chosen), int(cache_bytes / (8 * padded * capacity))))
+    workers = max(1, min(usable_threads(), len(tasks), int(cache_bytes / (8 * padded * largest))))
     room = _Room(
         aligned_empty((workers, _DUAL_VECTORS, padded), np.float64),
         aligned_empty((workers, count, width * lanes), np.float64),
         np.empty((workers, width + lanes)),
-        aligned_empty((workers, capacity, padded), np.float64),
+        aligned_empty((workers, largest, padded), np.float64),
         np.empty((workers, padded), np.int64),
+        np.full((workers, lanes), -1),
     )
     # Priced as if every row and step were needed, since the batches must stay short for Ctrl-C.
-    cost = float(np.square(sizes).sum()) * (width + 30) + float((sizes + STEP_OVERHEAD).sum()) * most * _STEP_COST
+    cost = (
+        float(np.square(sizes).sum()) * (width + 30)
+        + float((sizes + STEP_OVERHEAD).sum()) * limits.task_steps * _STEP_COST
+    )
     with thread_limit(workers):
-        _solve.run(len(chosen), cost, chosen, X, frame, kernel, batch, goal, most, room)
+        _solve.run(len(tasks), cost, tasks, X, frame, kernel, batch, limits, room)
