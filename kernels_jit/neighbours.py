@@ -35,7 +35,7 @@ class Search(NamedTuple):
     """Queries against the rows X[order]. Row q of `distances` and `found` is query q's heap.
 
     The screen's operands are both scaled by `scale`. `limits[q]` is the screened measure above which a row
-    cannot enter the heap.
+    cannot enter the heap. `slack` is for operands that carry more error than float32's rounding.
     """
 
     measure: int
@@ -46,6 +46,7 @@ class Search(NamedTuple):
     distances: Array
     found: Array
     limits: Array
+    slack: float = 0.0
 
 
 @jit("block")
@@ -76,15 +77,16 @@ def _distance(measure: int, x: Array, q: Array) -> float:
 
 
 @jit("inline")
-def _screen_limit(measure: int, radius: float, query_norm: float, width: int) -> float:
+def _screen_limit(search: Search, radius: float, query_norm: float) -> float:
     """The most that the screen can measure for a row within `radius` of the query.
 
     Such a row is no longer than the query plus the radius, which bounds the rounding without knowing
     the row. docs/neighbours.md has the proof.
     """
-    slack = math.expm1((width + 8) * _ROUNDOFF)
+    width = search.X.shape[1]
+    slack = math.expm1((width + 8) * _ROUNDOFF) + search.slack
     length = math.sqrt(query_norm + width * _UNDERFLOW)
-    if measure == MANHATTAN:
+    if search.measure == MANHATTAN:
         limit = (radius + 4 * _ROUNDOFF * math.sqrt(width) * length) * (1 + slack)
     else:
         reach = (2 * length + radius) ** 2
@@ -100,7 +102,7 @@ def _decide(search: Search, q: int, query_norm: float, position: int) -> None:
     if precedes(distance, row, distances[0], found[0]):
         replace_top(distances, found, distance, row)
         radius = distances[0] * search.scale
-        search.limits[q] = _screen_limit(search.measure, radius, query_norm, search.X.shape[1])
+        search.limits[q] = _screen_limit(search, radius, query_norm)
 
 
 @jit("block")
@@ -135,12 +137,12 @@ def _search(
 def find_nearest(search: Search, rows: Rows, panels: Panels) -> None:
     """Fill `distances` and `found` with each query's nearest rows, in order of (distance, row number).
 
-    `rows` are the queries and `panels` the rows X[order], both in float32 and in one frame.
+    `rows` are float32 images of the queries and `panels` of the rows X[order], no further apart than those are.
     """
     search.distances[:], search.found[:], search.limits[:] = np.inf, len(search.X), np.inf
     queries, width = search.queries.shape
     shared = -(-queries // (4 * usable_threads() * TILE_ROWS)) * TILE_ROWS
-    resident = min(max(8, RESIDENT_BYTES // (4 * width * TILE_ROWS)), 16) * TILE_ROWS
+    resident = min(max(8, RESIDENT_BYTES // (rows.values.nbytes // queries * TILE_ROWS)), 16) * TILE_ROWS
     each = min(shared, resident)
     panel_cost = len(panels.norms) // len(panels.values) * (width + 8)
     stride = max(1, int(_TASK_COST / (each * panel_cost)))

@@ -1,0 +1,61 @@
+"""Searches large enough to be screened by principal components give the neighbours of direct differences."""
+
+import numpy as np
+import pytest
+
+from fastclf import KNeighborsClassifier
+from fastclf.solvers._screens import ProjectedScreen
+from tests import reference
+
+ROWS, QUERIES, WIDTH = 10_000, 1000, 128
+
+
+def low_rank(noise):
+    rng = np.random.default_rng(0)
+    signal = rng.standard_normal((ROWS + QUERIES, 6)) @ rng.standard_normal((6, WIDTH))
+    return signal + noise * rng.standard_normal(signal.shape)
+
+
+def with_outliers():
+    rows = low_rank(0.05)
+    rows[[3, ROWS + 40]] *= 1e140
+    return rows
+
+
+def with_near_ties():
+    """Rows far from the centre that differ by less than a projection's rounding."""
+    rows = low_rank(0)
+    rows[::40] = 1e3 * rows[0] + 1e-7 * rows[::40]
+    return rows
+
+
+DATA = {
+    "noisy": lambda: low_rank(0.05),
+    "no residual": lambda: low_rank(0),
+    "float32 offset": lambda: (low_rank(0.05) + 1e3).astype(np.float32),
+    "float64 offset": lambda: low_rank(0.05) + 1e8,
+    "tiny": lambda: low_rank(0.05) * 1e-60,
+    "duplicates": lambda: low_rank(0.05)[np.arange(ROWS + QUERIES) % 700],
+    "outliers": with_outliers,
+    "near ties": with_near_ties,
+}
+
+
+def search(rows):
+    X, queries = rows[:ROWS], rows[ROWS:]
+    model = KNeighborsClassifier().fit(X, np.arange(ROWS) % 2)
+    distances, found = model.kneighbors(queries)
+    expected_distances, expected = reference.neighbours(X, queries[::20], 5)
+    np.testing.assert_array_equal(found[::20], expected)
+    np.testing.assert_allclose(distances[::20], expected_distances, rtol=1e-14)
+    return model._packed._screen(queries, 5)
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_rows_near_a_subspace_are_projected(name):
+    assert isinstance(search(DATA[name]()), ProjectedScreen)
+
+
+def test_isotropic_rows_keep_the_plain_screen():
+    rows = np.random.default_rng(0).standard_normal((ROWS + QUERIES, WIDTH))
+    assert not isinstance(search(rows), ProjectedScreen)
