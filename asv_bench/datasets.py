@@ -34,6 +34,10 @@ def w8a() -> Data:
     return _split(*_libsvm("w8a.svm.gz", 300))
 
 
+def news() -> Data:
+    return Data(*_libsvm("20news_tfidf.svm.gz", 130_107))
+
+
 def letter() -> Data:
     table = np.loadtxt(_find("letter.csv.gz"), dtype=str, delimiter=",", skiprows=1)
     _, y = np.unique(table[:, -1], return_inverse=True)
