@@ -87,7 +87,8 @@ def check_values(X: Features, name: str = "X") -> float:
     values = X.data if sparse.issparse(X) else X
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     if not largest <= LARGEST_VALUE:
-        assert_all_finite(values, input_name=name)
+        with np.errstate(invalid="ignore"):  # it sums the values, which may be infinities of both signs
+            assert_all_finite(values, input_name=name)
         if not np.isfinite(largest):  # scikit-learn's `assume_finite` is set
             raise ValueError(f"Input {name} contains NaN or infinity.")
         raise ValueError(f"Input {name} contains {largest:.3g}, above the limit of {LARGEST_VALUE:g}. Scale it.")

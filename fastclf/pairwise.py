@@ -24,6 +24,7 @@ __all__ = [
     "sigmoid_kernel",
 ]
 
+_LARGEST_POWER = 1e20  # a larger one gives Chebyshev's distance to the last digit, and may overflow float32
 _FINITE = [Interval(Real, None, None, closed="neither")]
 _checked = validate_params(
     {
@@ -50,7 +51,7 @@ def linear_kernel(
         return operands.matrix(KERNELS["linear"], offset=offset)
     if offset:
         raise ValueError("An offset makes every entry non-zero, so it needs dense_output=True.")
-    product = operands.X @ operands.Y.T
+    product = operands.sparse_product()
     return sparse.csr_matrix(product) if sparse.isspmatrix(X) else product
 
 
@@ -108,7 +109,7 @@ def pairwise_distances(
     if metric == "cosine":
         return operands.cosine_distances()
     if metric in ("minkowski", "chebyshev"):
-        power = math.inf if metric == "chebyshev" else p or 2
+        power = math.inf if metric == "chebyshev" or (p or 2) > _LARGEST_POWER else p or 2
         if power not in (1, 2):
             return operands.matrix(DISTANCES["minkowski"], degree=power)
         metric = f"l{power:g}"

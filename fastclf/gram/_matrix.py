@@ -57,25 +57,36 @@ class Operands(NamedTuple):
         with np.errstate(over="ignore"):
             out = out.astype(dtype, copy=False)
         # Looking at the result would cost a third of computing it, so only where a bound leaves doubt.
-        bounded = formula.bounds(kernel, X.shape[1] * 4 * self.largest**2).largest < float(np.finfo(dtype).max) / 2
-        if (not bounded or not kernel.degree.is_integer()) and not np.isfinite([out.max(), out.min()]).all():
+        bound = formula.bounds(kernel, X.shape[1] * 4 * self.largest**2).largest + abs(kernel.offset)
+        if not (bound < float(np.finfo(dtype).max) / 2 and kernel.degree.is_integer()):
             cause = "gamma and degree: a base is negative or its power too large" if kernel.curve == POWER else "X"
-            raise ValueError(f"The result has values that {dtype} cannot hold. Check {cause}.")
+            _refuse_overflow(out, cause)
         return out
+
+    def sparse_product(self) -> Features:
+        """The dot products of two sparse matrices' rows, as a sparse matrix."""
+        product = self.X @ self.Y.T
+        _refuse_overflow(product.data, "X")
+        return product
 
     def cosine_distances(self) -> Array:
         """One less the cosine. A row of zeros is at distance 1 from every other."""
-        X = _unit_rows(self.X)
-        units = self._replace(X=X, Y=X if self.Y is self.X else _unit_rows(self.Y), largest=1)
+        X = _unit_rows(self.X, self.dtype)
+        units = self._replace(X=X, Y=X if self.Y is self.X else _unit_rows(self.Y, self.dtype), largest=1)
         out = units.matrix(KERNELS["poly"], gamma=-1, coef0=1)
         if self.Y is self.X:
             np.fill_diagonal(out, 0)
         return out.clip(0, 2, out)
 
 
-def _unit_rows(X: Features) -> Features:
+def _refuse_overflow(values: Array, cause: str) -> None:
+    if not np.isfinite([values.max(initial=0), values.min(initial=0)]).all():
+        raise ValueError(f"The result has values that {values.dtype} cannot hold. Check {cause}.")
+
+
+def _unit_rows(X: Features, dtype: np.dtype) -> Features:
     def divided(X: Features, sizes: Array) -> Features:
-        sizes = np.where(sizes > 0, sizes, 1).astype(X.dtype)
+        sizes = np.where(sizes > 0, sizes, 1).astype(dtype)
         if sparse.issparse(X):
             return sparse.csr_array((X.data / np.repeat(sizes, np.diff(X.indptr)), X.indices, X.indptr), X.shape)
         return X / sizes[:, None]
