@@ -15,6 +15,9 @@ def resolve_gamma(gamma: float | str, X: Features, weights: np.ndarray | None) -
         return float(gamma)
     if gamma == "auto":
         return 1 / X.shape[1]
+    if weights is not None and not weights.all():
+        # Or these rows would have a say in the typical entry, and the others' variance might cancel.
+        X, weights = X[weights > 0], weights[weights > 0]
     sums, squares = _sparse_moments(X) if sparse.issparse(X) and 2 * X.nnz < math.prod(X.shape) else _moments(X)
     spread = np.average(squares, weights=weights) - np.average(sums, weights=weights) ** 2 / X.shape[1]
     return 1 / float(spread) if spread > 1e-300 else 1.0

@@ -11,7 +11,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from fastclf._estimator import PackedEstimator
-from fastclf._features import LARGEST_VALUE, Features, check_values, checked_features, read_only
+from fastclf._features import LARGEST_VALUE, Features, check_values, checked_features, checked_matrix, read_only
 from fastclf._jobs import N_JOBS, threads_for
 from fastclf.gram._choice import built_in_gram
 from fastclf.gram._formula import KERNELS
@@ -54,8 +54,11 @@ class KernelMachine(PackedEstimator):
         if callable(self.kernel if fitting else self._kernel[0]) and not _is_numeric_table(X):
             if not _num_samples(X):
                 raise ValueError("X has 0 samples, but at least 1 is required.")
+            for name in ("n_features_in_", "feature_names_in_") if fitting else ():
+                vars(self).pop(name, None)  # those of an earlier fit
             return X
-        X = checked_features(self, X, fitting=fitting)
+        has_width = fitting or hasattr(self, "n_features_in_")
+        X = checked_features(self, X, fitting=fitting) if has_width else checked_matrix(X, "X")
         check_values(X)
         return X
 
