@@ -17,6 +17,20 @@ def distances(X, Z, metric="euclidean"):
     return np.sqrt(sums) if metric == "euclidean" else sums
 
 
+def minkowski_distances(X, Z, p):
+    """The same for any power; an infinite one is Chebyshev's distance."""
+    gaps = np.abs(np.asarray(X, np.float64)[:, None] - np.asarray(Z, np.float64))
+    widest = gaps.max(axis=2)
+    return widest * np.linalg.norm(gaps / np.where(widest > 0, widest, 1)[..., None], p, axis=2)
+
+
+def cosine_distances(X, Z):
+    """One less the cosine, which is zero for a row of zeros."""
+    X, Z = np.asarray(X, np.float64), np.asarray(Z, np.float64)
+    lengths = np.outer(np.linalg.norm(X, axis=1), np.linalg.norm(Z, axis=1))
+    return 1 - X @ Z.T / np.where(lengths > 0, lengths, 1)
+
+
 def kernel(name, X, Z, gamma=1.0, coef0=0.0, degree=3):
     """Entry [i, j] is K(X[i], Z[j])."""
     metrics = {"rbf": "sqeuclidean", "laplacian": "manhattan", "laplacian_l2": "euclidean"}
@@ -35,6 +49,22 @@ def neighbours(X, queries, k, metric="euclidean"):
     table = distances(queries, X, metric)
     found = np.argsort(table, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(table, found, axis=1), found
+
+
+def intercept_range(beta, slope, low, high, kink=0.0):
+    """The least and the greatest intercept that an SVM's dual variables allow. The first less the second is the gap.
+
+    The dual maximises target·β − kink × Σ|β| − ½ βᵀKβ with low ≤ β ≤ high and Σβ = 0; `slope` is target − Kβ.
+    """
+    rises = slope - np.where(beta < 0, -kink, kink)
+    falls = slope - np.where(beta > 0, kink, -kink)
+    return rises[beta < high].max(), falls[beta > low].min()
+
+
+def votes(decisions, classes):
+    """Each class's wins, from a column for each pair in which a positive value favours the first class."""
+    first, second = np.triu_indices(classes, 1)
+    return (np.where(decisions > 0, first, second)[..., None] == np.arange(classes)).sum(axis=1)
 
 
 def _with_ones(X):

@@ -22,7 +22,8 @@ LAYERS = [
 ]
 # scikit-learn's conventions, checks, data and metrics; none of its solvers.
 SKLEARN_ALLOWED = ("base", "exceptions", "utils")
-SKLEARN_ALLOWED_IN_CLI = (*SKLEARN_ALLOWED, "datasets", "metrics", "model_selection")
+SKLEARN_ALLOWED_IN_SEARCHES = (*SKLEARN_ALLOWED, "metrics", "model_selection")
+SKLEARN_ALLOWED_IN_CLI = (*SKLEARN_ALLOWED_IN_SEARCHES, "datasets")
 
 
 def modules(package):
@@ -57,6 +58,12 @@ def layer_of(part):
     pytest.fail(f"Give fastclf.{part} a place in LAYERS.")
 
 
+def sklearn_allowed_in(module):
+    if part_of(module) == "cli":
+        return SKLEARN_ALLOWED_IN_CLI
+    return SKLEARN_ALLOWED_IN_SEARCHES if module.endswith("_cv") else SKLEARN_ALLOWED
+
+
 def test_kernels_import_only_numpy_numba_llvmlite_and_the_standard_library():
     allowed = {"kernels_jit", "numpy", "numba", "llvmlite", *sys.stdlib_module_names}
     uses = [(module, name) for module, path in modules("kernels_jit").items() for name in imported(path)]
@@ -78,7 +85,7 @@ def test_no_module_imports_from_its_own_layer_or_above():
 def test_the_facade_imports_no_solver_of_scikit_learn_and_no_compiler():
     refused = []
     for module, path in modules("fastclf").items():
-        allowed = SKLEARN_ALLOWED_IN_CLI if part_of(module) == "cli" else SKLEARN_ALLOWED
+        allowed = sklearn_allowed_in(module)
         for name in imported(path):
             package, part, *_ = *name.split("."), ""
             if package in ("numba", "llvmlite", "asv_bench", "tests") or (package == "sklearn" and part not in allowed):
