@@ -25,6 +25,7 @@ from fastclf.svm._gamma import resolve_gamma
 from fastclf.svm._model import Array, Model
 
 LARGEST_BOUND = 1e30  # stands in for an infinite C
+_LARGEST_CACHE = 2.0**40  # in megabytes; its bytes still fit 64 bits
 
 
 class KernelMachine(PackedEstimator):
@@ -76,7 +77,7 @@ class KernelMachine(PackedEstimator):
                 f"The {self.kernel} kernel's values overflow with gamma={self._gamma:g} and degree={self.degree}. "
                 "Scale X, or lower gamma or degree."
             )
-        return DualSolver(gram, stopping, self.cache_size * 2.0**20, self.shrinking)
+        return DualSolver(gram, stopping, min(self.cache_size, _LARGEST_CACHE) * 2.0**20, self.shrinking)
 
     def _gram(self, X: Features) -> Gram:
         name, *parameters = self._kernel
@@ -88,7 +89,10 @@ class KernelMachine(PackedEstimator):
     def _bounds(C: float, weights: Array) -> Array:
         """Each row's limit on its dual coefficient."""
         with np.errstate(over="ignore"):
-            return np.minimum(min(C, LARGEST_BOUND) * weights, LARGEST_BOUND)
+            bounds = np.minimum(min(C, LARGEST_BOUND) * weights, LARGEST_BOUND)
+        if weights.any() and not bounds.any():
+            raise ValueError(f"C times every weight is too small for float64, with C={C:g}. Raise C or the weights.")
+        return bounds
 
     def _warm_model(self, C: float, rows: int, classes: int) -> Model | None:
         """The last solution, where `warm_start` asks for it and it has the right shape."""

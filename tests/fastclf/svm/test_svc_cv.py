@@ -60,6 +60,15 @@ def test_sparse_and_precomputed_input():
     assert_as_a_grid_search(reference.kernel("rbf", X, X), Y, kernel="precomputed")
 
 
+@pytest.mark.parametrize("route", ["recomputed", "cached"])
+def test_large_problems(route):
+    assert_as_a_grid_search(*drawn(*ROUTES[route])[:2])
+
+
+def test_a_fold_that_lacks_a_class():
+    assert_as_a_grid_search(X, Y, cv=[(np.flatnonzero(Y[:120] != absent), np.arange(120, 180)) for absent in range(3)])
+
+
 @pytest.mark.parametrize("scoring", [None, "balanced_accuracy"])
 def test_weights_count_in_the_fits_and_the_scores(scoring):
     weights, scorer = np.arange(180) % 4, get_scorer(scoring or "accuracy")
