@@ -49,11 +49,6 @@ def test_a_score_from_decisions_with_text_labels():
     assert_as_a_grid_search(X, np.where(Y > 0, "high", "low"), scoring="roc_auc")
 
 
-def test_a_score_from_probabilities():
-    ours = SVCCV(Cs=[1e-3, 1], gammas=[1e-3, 1], cv=3, scoring="neg_log_loss", probability=True).fit(X, Y)
-    assert ours.best_score_ > np.log(1 / 3)
-
-
 def test_sparse_and_precomputed_input():
     assert_as_a_grid_search(sparse.csr_array(X), Y)
     assert_as_a_grid_search(*drawn(*ROUTES["inverted"])[:2])
@@ -94,6 +89,7 @@ def test_the_grid_is_sorted_and_by_default_surrounds_scale():
         ({"Cs": [1, -1]}, "Cs must"),
         ({"gammas": ["wide"]}, "gammas must"),
         ({"cv": 500}, "n_splits"),
+        ({"scoring": "neg_log_loss", "probability": True}, "predict_proba"),
         ({"scoring": lambda model, X, y: np.nan}, "NaN"),
     ],
 )
