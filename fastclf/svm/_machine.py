@@ -56,7 +56,7 @@ class KernelMachine(PackedEstimator):
             if not _num_samples(X):
                 raise ValueError("X has 0 samples, but at least 1 is required.")
             for name in ("n_features_in_", "feature_names_in_") if fitting else ():
-                vars(self).pop(name, None)  # those of an earlier fit
+                self.__dict__.pop(name, None)  # those of an earlier fit
             return X
         has_width = fitting or hasattr(self, "n_features_in_")
         X = checked_features(self, X, fitting=fitting) if has_width else checked_matrix(X, "X")

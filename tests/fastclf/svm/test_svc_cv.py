@@ -14,9 +14,9 @@ CS, GAMMAS = [0.1, 1, 30], [0.05, 1.0]
 X, Y, _ = drawn(180, 4, classes=3)
 
 
-def assert_as_a_grid_search(X, y, cv=3, scoring=None, groups=None, **arguments):
-    ours = SVCCV(Cs=CS, gammas=GAMMAS, cv=cv, scoring=scoring, tol=1e-9, **arguments).fit(X, y, groups=groups)
-    grid = {"C": CS, "gamma": list(ours.gammas_)}
+def assert_as_a_grid_search(X, y, cv=3, scoring=None, groups=None, Cs=CS, **arguments):
+    ours = SVCCV(Cs=Cs, gammas=GAMMAS, cv=cv, scoring=scoring, tol=1e-9, **arguments).fit(X, y, groups=groups)
+    grid = {"C": Cs, "gamma": list(ours.gammas_)}
     search = GridSearchCV(SVC(tol=1e-9, **arguments), grid, cv=cv, scoring=scoring, error_score="raise")
     search.fit(X, y, groups=groups)
     expected = [search.cv_results_[f"split{fold}_test_score"] for fold in range(search.n_splits_)]
@@ -36,7 +36,12 @@ def assert_as_a_grid_search(X, y, cv=3, scoring=None, groups=None, **arguments):
         {"class_weight": {0: 4}, "break_ties": True},
         {"scoring": "f1_macro"},
         {"scoring": lambda model, X, y: -np.abs(model.predict(X) - y).mean()},
-        {"cv": ShuffleSplit(3, test_size=0.3, train_size=0.4, random_state=0), "class_weight": "balanced"},
+        # At a small C, balanced classes have every row at its bound, and a whole range of intercepts is optimal.
+        {
+            "cv": ShuffleSplit(3, test_size=0.3, train_size=0.4, random_state=0),
+            "class_weight": "balanced",
+            "Cs": [5, 30],
+        },
         {"cv": GroupKFold(3), "groups": np.arange(180) % 7},
     ],
     ids=lambda arguments: "-".join(arguments),
