@@ -1,20 +1,25 @@
 """Solving a batch of dual problems: small ones side by side, large ones in turn."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from fastclf._jobs import serial_blas
+from fastclf.gram._given import CallableGram
 from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
 from fastclf.solvers._active_set import Array
 from fastclf.solvers._decomposition import GOAL_SHARE, Decomposition
-from fastclf.solvers._kernel_rows import cache_pays
+from fastclf.solvers._kernel_rows import cache_pays, most_bytes
 from fastclf.solvers._stopping import Stopping
+from kernels_jit.runtime import run_jobs, usable_threads
 from kernels_jit.smo.side_by_side import Batch, Limits, solve_side_by_side
 from kernels_jit.smo.steps import STEP_OVERHEAD
 
 _SMALL_ROWS, _SMALL_ELEMENTS = 2500, 1 << 17  # so that a problem's rows stay near its core
+_MIDDLING_ROWS = 20_000
 _FIRST_STEPS = 20  # for each variable; enough for most problems
 _TRY_ELEMENTS, _LONG_TRIES = 100_000_000, 3  # steps × variables in one try: about a tenth of a second
 _GROUP_ELEMENTS = 200_000_000  # variables² between two looks at the clock
@@ -50,7 +55,7 @@ class DualSolver(NamedTuple):
 
     def solve(self, problems: Problems) -> tuple[Array, Array]:
         """The intercepts and steps, indexed by [stage, problem]."""
-        shape = stages, count = len(problems.growth), len(problems.starts) - 1
+        shape = stages, _ = len(problems.growth), len(problems.starts) - 1
         batch = Batch(*problems[:7], np.zeros(shape, np.int64), np.full(shape, np.inf), np.zeros(shape))
         for stage in np.flatnonzero(batch.beta.any(axis=1)):
             _make_feasible(batch.beta[stage], batch.low[stage], batch.high[stage], batch.starts)
@@ -63,11 +68,36 @@ class DualSolver(NamedTuple):
                 settled[:, group] = self._try_side_by_side(self.gram, batch, group)
                 with self.stopping.part(settled.mean(), 0):
                     self.stopping.report(batch.gap[:, group].max())
-        left = np.flatnonzero(~settled.all(axis=0)).tolist()
-        for finished, t in enumerate(left, count - len(left)):
-            with self.stopping.part(finished / count, 1 / count):
-                self._decompose(batch, t, np.flatnonzero(~settled[:, t]).tolist(), problems.kink)
+        if not settled.all():
+            self._decompose_all(batch, ~settled, problems.kink)
         return batch.intercept, batch.steps
+
+    def _decompose_all(self, batch: Batch, unsettled: Array, kink: float) -> None:
+        sizes, jobs = np.diff(batch.starts), []
+        for t in np.flatnonzero(unsettled.any(axis=0)).tolist():
+            stages = np.flatnonzero(unsettled[:, t])
+            shares_rows = len(stages) > 1 and cache_pays(self.gram, int(sizes[t]), self.cache_bytes)
+            chains = [stages] if shares_rows else np.split(stages, np.flatnonzero(batch.growth[stages[1:]] == 0) + 1)
+            jobs += [(batch, t, chain.tolist(), shares_rows, kink) for chain in chains]
+        size = int(sizes[unsettled.any(axis=0)].max())
+        # Fewer workers rather than a smaller cache for each, so that the result does not depend on the threads.
+        workers = min(
+            usable_threads(), len(jobs), int(self.cache_bytes / most_bytes(self.gram, size, self.cache_bytes))
+        )
+        # Between its sweeps, a problem of middling size would leave all threads but one idle.
+        middling = size <= _MIDDLING_ROWS and workers >= max(2, usable_threads() / 4)
+        if middling and not isinstance(self.gram, CallableGram):  # a user's function may not be safe on threads
+            alone = self._replace(stopping=self.stopping.silent())
+
+            def show(finished: int) -> None:
+                self.stopping.advance(finished / len(jobs))
+
+            with serial_blas():
+                run_jobs([partial(alone._decompose, *job) for job in jobs], workers, show)
+            return
+        for finished, job in enumerate(jobs):
+            with self.stopping.part(finished / len(jobs), 1 / len(jobs)):
+                self._decompose(*job)
 
     def _try_side_by_side(self, gram: TiledGram, batch: Batch, group: Array) -> Array:
         """Which of these problems' stages need nothing more. The decomposition takes the others on from there."""
@@ -92,10 +122,9 @@ class DualSolver(NamedTuple):
         squares = np.add.reduceat(np.square(batch.beta), batch.starts[:-1], axis=1)[:, group]
         return np.where(unsolved, stopped, gram.rounding(np.float64) * np.sqrt(squares) <= stopping.tol)
 
-    def _decompose(self, batch: Batch, t: int, stages: list[int], kink: float) -> None:
+    def _decompose(self, batch: Batch, t: int, stages: list[int], shares_rows: bool, kink: float) -> None:
         # Shuffled: a block takes violators in order, and neighbouring rows tend to be alike.
         order = batch.starts[t] + np.random.default_rng(0).permutation(batch.starts[t + 1] - batch.starts[t])
-        shares_rows = len(stages) > 1 and cache_pays(self.gram, len(order), self.cache_bytes)
         solver, entries = None, order
         for done, stage in enumerate(stages):
             # A stage that was tried side by side has a better start of its own.

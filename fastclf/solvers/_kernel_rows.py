@@ -46,6 +46,13 @@ def cache_pays(gram: Gram, variables: int, cache_bytes: float, dtype: DTypeLike 
     return not isinstance(gram, TiledGram) or (gram.value_cost >= _CACHED_VALUE_COST and roomy)
 
 
+def most_bytes(gram: Gram, variables: int, cache_bytes: float) -> float:
+    """The kernel values that a problem of this size keeps if the cache is ample."""
+    itemsize, cached = 4 if gram.fits_float32 else 8, cache_pays(gram, variables, cache_bytes)
+    block = min(variables, _LARGEST_BLOCK) ** 2 * itemsize
+    return variables**2 * itemsize + min(block, _BLOCK_SHARE * cache_bytes) if cached else block
+
+
 def kernel_rows_for(gram: Gram, active: ActiveSet, dtype: DTypeLike, cache_bytes: float) -> KernelRows:
     if cache_pays(gram, len(active), cache_bytes, dtype):
         return _CachedRows(gram, active, dtype, _capacity(len(active), dtype, cache_bytes), _BLOCK_SHARE * cache_bytes)

@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -71,6 +71,15 @@ class Stopping:
         yield
         self.tol = asked
 
+    def silent(self) -> Self:
+        """The same limits and the same record of shortfalls, without the bar: for other threads."""
+        return replace(self, _bar=None)
+
+    def advance(self, done: float) -> None:
+        """Show that this share of the current part is done."""
+        if self._bar is not None:
+            self._bar.update(max(0, min(1, self._part[0] + self._part[1] * done) - self._bar.n))
+
     def report(self, gap: float) -> None:
         """Show the gap; the bar fills as its logarithm nears that of `tol`."""
         if self._bar is None:
@@ -79,7 +88,7 @@ class Stopping:
         self._first_gap = max(self._first_gap, gap)
         closed = math.log(self._first_gap / gap) / math.log(self._first_gap / goal) if gap > goal else 1
         self._bar.set_postfix_str(f"gap {gap:.2e}", refresh=False)
-        self._bar.update(max(0, min(1, self._part[0] + self._part[1] * closed) - self._bar.n))
+        self.advance(closed)
 
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline

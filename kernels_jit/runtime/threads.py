@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -18,6 +19,8 @@ TINY_COST = 2e6  # less than this does not repay waking the threads
 _BATCH_COST = 2e9  # a thread's work between two looks at Ctrl-C
 
 _limit: ContextVar[int] = ContextVar("limit", default=numba.config.NUMBA_NUM_THREADS)
+# Ctrl-C reaches only the main thread, which passes it on to its jobs through this.
+cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 # Held by whoever uses Numba's threads: its workqueue layer aborts on a second caller.
 _pool = threading.Lock()
 # GNU OpenMP kills a forked child that touches its parent's threads.
@@ -67,6 +70,8 @@ class ParallelKernel:
         workers = 1 if cost < TINY_COST else max(1, min(tasks, usable_threads()))
         batch = workers * max(1, int(tasks * _BATCH_COST / max(cost, 1)))
         for first in range(0, tasks, batch):
+            if (cancelled := cancellation.get()) and cancelled.is_set():
+                raise CancelledError
             self._run_batch(new_queue(first, min(first + batch, tasks)), workers, arguments)
 
     def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:

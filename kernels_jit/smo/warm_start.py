@@ -4,7 +4,7 @@ from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
 
 # With this share of the support vectors at their bounds, the solution grows with C; with less it mostly stays.
-BOUNDED_SHARE = 0.7
+BOUNDED_SHARE = 0.85
 
 
 @jit("block")
