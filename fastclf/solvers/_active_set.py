@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from fastclf.solvers._free_steps import step_free_variables
 from kernels_jit.packing import aligned_empty
 from kernels_jit.smo.steps import Block
 from kernels_jit.smo.working_set import Duals, Quota, Survey, choose_block, improve_block, take_survey
@@ -58,6 +59,8 @@ class ActiveSet:
         """Run SMO on a block. Returns the change in its β and the steps; the slopes are left to the caller."""
         block = Block(*np.empty((3, len(places))), *aligned_empty((4, K.shape[1]), K.dtype))
         steps = improve_block(self.padded, self.kink, self.middle, places, K, block, np.arange(len(K)), goal, most)
+        if steps == most:
+            step_free_variables(block, K)
         change = block.beta - self.duals.beta[places]
         self.duals.beta[places] = block.beta
         return change, steps

@@ -21,7 +21,7 @@ GOAL_SHARE = 0.98  # of tol: the rest is room for rounding in whoever checks the
 _BLOCK_GOAL = 0.3  # of the gap; a block's optimum is not the problem's, so more would be wasted
 _WHOLE_GOAL = 1e-4  # where the block is the problem; float32 slopes hold no more in one round
 _ROUND_ELEMENTS = 100_000_000  # steps × variables in one round: under a tenth of a second
-_SHRINK_SHARE, _LEAST_SHRUNK = 0.6, 1024  # shrink to this share or less, from this many variables or more
+_SHRINK_SHARE, _LEAST_SHRUNK = 0.6, 64  # shrink to this share or less, from this many variables or more
 # It has stalled after this much effort, and more for each variable, without a tenth off the gap.
 _STALL_EFFORT, _STALL_EFFORT_EACH = 20_000_000, 100
 _ROUND_EFFORT = 1000  # in steps
@@ -134,7 +134,9 @@ class Decomposition:
         quota = kernel_rows.quota()
         places = np.arange(len(active)) if quota is None else active.choose(quota)
         goal = max(gap * (_WHOLE_GOAL if quota is None else _BLOCK_GOAL), goal * 0.8)
-        most = int(min(_ROUND_ELEMENTS // (len(places) + STEP_OVERHEAD), self.stopping.max_iter - self.steps))
+        # A round must end now and then, for Ctrl-C and to shrink.
+        most = min(_ROUND_ELEMENTS // (len(places) + STEP_OVERHEAD), 20 * (len(places) + STEP_OVERHEAD))
+        most = int(min(most, self.stopping.max_iter - self.steps))
         change, steps = active.improve(places, kernel_rows.block(places), goal, most)
         kernel_rows.apply(places, change)
         self.steps, self._effort = self.steps + steps, self._effort + steps + _ROUND_EFFORT

@@ -20,9 +20,8 @@ from kernels_jit.smo.steps import STEP_OVERHEAD
 
 _SMALL_ROWS, _SMALL_ELEMENTS = 2500, 1 << 17  # so that a problem's rows stay near its core
 _MIDDLING_ROWS = 20_000
-_FIRST_STEPS = 20  # for each variable; enough for most problems
-_TRY_ELEMENTS, _LONG_TRIES = 100_000_000, 3  # steps × variables in one try: about a tenth of a second
-_GROUP_ELEMENTS = 200_000_000  # variables² between two looks at the clock
+_STEPS_EACH = 40  # for each variable of a small problem
+_TRY_ELEMENTS = 100_000_000  # steps × variables in one try: about a tenth of a second
 _LATE_STEPS = 20  # that a problem still gets when time is up, so that the model is usable
 
 
@@ -55,22 +54,48 @@ class DualSolver(NamedTuple):
 
     def solve(self, problems: Problems) -> tuple[Array, Array]:
         """The intercepts and steps, indexed by [stage, problem]."""
-        shape = stages, _ = len(problems.growth), len(problems.starts) - 1
+        shape = len(problems.growth), len(problems.starts) - 1
         batch = Batch(*problems[:7], np.zeros(shape, np.int64), np.full(shape, np.inf), np.zeros(shape))
         for stage in np.flatnonzero(batch.beta.any(axis=1)):
             _make_feasible(batch.beta[stage], batch.low[stage], batch.high[stage], batch.starts)
-        sizes, settled = np.diff(batch.starts), np.zeros(shape, bool)
+        unsettled = np.ones(shape, bool)
         if isinstance(self.gram, TiledGram) and not problems.kink:
-            limit = min(_SMALL_ROWS, _SMALL_ELEMENTS / self.gram.packed_width, math.sqrt(self.cache_bytes / 8))
-            small = np.flatnonzero(sizes <= limit)
-            groups = np.cumsum(stages * np.square(sizes[small] + STEP_OVERHEAD)) // _GROUP_ELEMENTS
-            for group in np.split(small, np.flatnonzero(np.diff(groups)) + 1) if len(small) else ():
-                settled[:, group] = self._try_side_by_side(self.gram, batch, group)
-                with self.stopping.part(settled.mean(), 0):
-                    self.stopping.report(batch.gap[:, group].max())
-        if not settled.all():
-            self._decompose_all(batch, ~settled, problems.kink)
+            self._try_small(self.gram, batch)
+            unsettled = self._unsettled(batch)
+        if unsettled.any():
+            self._decompose_all(batch, unsettled, problems.kink)
         return batch.intercept, batch.steps
+
+    def _try_small(self, gram: TiledGram, batch: Batch) -> None:
+        """Give each small problem the steps that most need. The decomposition, which shrinks, goes on from there."""
+        stopping, sizes = self.stopping, np.diff(batch.starts)
+        limit = min(_SMALL_ROWS, _SMALL_ELEMENTS / gram.packed_width, math.sqrt(self.cache_bytes / 8))
+        small, firsts = np.flatnonzero(sizes <= limit), np.flatnonzero(batch.growth == 0)
+        if not len(small):
+            return
+        chains = np.column_stack([firsts, np.append(firsts[1:], len(batch.growth))])
+        size = int(sizes[small].max())
+        budget = min(_STEPS_EACH * size * int(np.diff(chains).max()), _TRY_ELEMENTS // (size + STEP_OVERHEAD))
+        watched = stopping.verbose or stopping.deadline < math.inf
+        each = usable_threads() * max(1, _TRY_ELEMENTS // (size + STEP_OVERHEAD) // budget) if watched else len(small)
+        for first in range(0, len(small), each):
+            group = small[first : first + each]
+            tasks = np.column_stack([np.repeat(group, len(chains)), np.tile(chains, (len(group), 1))])
+            most = _LATE_STEPS if stopping.out_of_time() else budget
+            limits = Limits(GOAL_SHARE * stopping.tol, most, int(min(stopping.max_iter, 2**62)))
+            solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, tasks, limits, self.cache_bytes)
+            with stopping.part((first + len(group)) / len(sizes), 0):
+                stopping.report(batch.gap[:, group].max())
+
+    def _unsettled(self, batch: Batch) -> Array:
+        """The stages that are neither solved nor at one of the user's limits."""
+        stopping, unsolved = self.stopping, ~(batch.gap <= self.stopping.tol)
+        stopped = unsolved & (batch.gap < math.inf) & ((batch.steps >= stopping.max_iter) | stopping.out_of_time())
+        if stopped.any():
+            stopping.exhausted(batch.steps[stopped].max())
+        # Rounding may hide a gap, which the decomposition knows how to explain.
+        squares = np.add.reduceat(np.square(batch.beta), batch.starts[:-1], axis=1)
+        return ~stopped & (unsolved | (self.gram.rounding(np.float64) * np.sqrt(squares) > stopping.tol))
 
     def _decompose_all(self, batch: Batch, unsettled: Array, kink: float) -> None:
         sizes, jobs = np.diff(batch.starts), []
@@ -98,29 +123,6 @@ class DualSolver(NamedTuple):
         for finished, job in enumerate(jobs):
             with self.stopping.part(finished / len(jobs), 1 / len(jobs)):
                 self._decompose(*job)
-
-    def _try_side_by_side(self, gram: TiledGram, batch: Batch, group: Array) -> Array:
-        """Which of these problems' stages need nothing more. The decomposition takes the others on from there."""
-        stopping, size = self.stopping, int(np.diff(batch.starts)[group].max())
-        firsts = np.flatnonzero(batch.growth == 0)
-        chains = np.column_stack([firsts, np.append(firsts[1:], len(batch.growth))])
-        tasks = np.column_stack([np.repeat(group, len(chains)), np.tile(chains, (len(group), 1))])
-        longest = _TRY_ELEMENTS // (size + STEP_OVERHEAD)
-        for budget in (min(_FIRST_STEPS * size * int(np.diff(chains).max()), longest), *[longest] * _LONG_TRIES):
-            budget = _LATE_STEPS if stopping.out_of_time() else budget
-            limits = Limits(GOAL_SHARE * stopping.tol, budget, int(min(stopping.max_iter, 2**62)))
-            solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, tasks, limits, self.cache_bytes)
-            steps, unsolved = batch.steps[:, group], ~(batch.gap[:, group] <= stopping.tol)
-            stopped = (steps >= stopping.max_iter) | stopping.out_of_time()
-            if (unsolved & stopped).any():
-                stopping.exhausted(steps[unsolved].max())
-            places, stages = np.nonzero((unsolved & ~stopped).T)
-            if not len(stages):
-                break
-            tasks = np.column_stack([group[places], stages, stages + 1])
-        # Rounding may hide a gap, which the decomposition knows how to explain.
-        squares = np.add.reduceat(np.square(batch.beta), batch.starts[:-1], axis=1)[:, group]
-        return np.where(unsolved, stopped, gram.rounding(np.float64) * np.sqrt(squares) <= stopping.tol)
 
     def _decompose(self, batch: Batch, t: int, stages: list[int], shares_rows: bool, kink: float) -> None:
         # Shuffled: a block takes violators in order, and neighbouring rows tend to be alike.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernels_jit.gram import Weights
-from kernels_jit.smo.warm_start import BOUNDED_SHARE
+from kernels_jit.smo.warm_start import BOUNDED_SHARE, MOST_GROWTH
 
 Array = np.ndarray
 
@@ -40,5 +40,6 @@ class Model(NamedTuple):
     def rescaled(self, factor: float) -> "Model":
         """The start for a C that is `factor` times as large."""
         sizes = np.abs(self.dual[self.dual != 0])
-        follows = factor < 1 or np.count_nonzero(sizes == sizes.max(initial=0)) >= BOUNDED_SHARE * len(sizes)
+        bounded = np.count_nonzero(sizes == sizes.max(initial=0)) >= BOUNDED_SHARE * len(sizes)
+        follows = factor < 1 or (bounded and factor <= MOST_GROWTH)
         return self._replace(dual=self.dual * factor) if follows else self

@@ -86,7 +86,9 @@ def _platt(batch: PairBatch, decisions: Array, weights: Array) -> Array:
         if moves.max() < 1e-3:
             break
     # A few rows can make a pair's decisions look misleading; then they say nothing.
-    return -np.where(slope > 0, [slope, bias], [0 * slope, prior]).T
+    # A class of one row cannot be held out at all, so there the decision stands as it is.
+    lone = np.minimum(firsts, sizes - firsts) < 2
+    return -np.where((slope > 0) & ~lone, [slope, bias], [1.0 * lone, prior * ~lone]).T
 
 
 def couple(decisions: Array, sigmoids: Array, classes: int) -> Array:

@@ -38,6 +38,9 @@ class _HeldOut(ClassifierMixin, BaseEstimator):
         best = [winners(self._machine, None, rows, classes, break_ties) for rows in self._chunks]
         return self.classes_[np.concatenate(best)]
 
+    def predict_proba(self, X: Any = None) -> Array:
+        raise ValueError("SVCCV's folds have no predict_proba. Use another scorer, or GridSearchCV over SVC.")
+
     def decision_function(self, X: Any = None) -> Array:
         classes, shape = len(self.classes_), self._owner.decision_function_shape
         return np.concatenate([class_scores(self._machine.exact(None, rows), classes, shape) for rows in self._chunks])

@@ -28,6 +28,7 @@ from kernels_jit.simd.vector import (
 
 NO_ROW = -1
 STEP_OVERHEAD = 200  # a step's fixed cost, in variables
+_ROUNDING = 1e-14
 _LEAST_CURVATURE = 1e-12  # relative to the diagonal; it stands in where K is not positive definite
 
 
@@ -127,9 +128,10 @@ def pair_steps(block: Block, K: Array, slots: Array, goal: float, most: int) -> 
             return made, j
         room_up, room_down = high[i] - beta[i], beta[j] - low[j]
         step = min((top - slope[j]) / max(diagonal[i] + diagonal[j] - 2 * row[j], least), room_up, room_down)
-        # A bound is met exactly, or the variable would count as free.
-        risen = high[i] if step == room_up else min(beta[i] + step, high[i])
-        fallen = low[j] if step == room_down else max(beta[j] - step, low[j])
+        # A variable a rounding away from its bound would count as free, and so set the intercept.
+        reach = step + _ROUNDING * (abs(beta[i]) + abs(beta[j]) + step)
+        risen = high[i] if reach >= room_up else beta[i] + step
+        fallen = low[j] if reach >= room_down else beta[j] - step
         rise, fall = risen - beta[i], beta[j] - fallen
         if not (rise > 0 or fall > 0):
             return made, NO_ROW

@@ -5,6 +5,7 @@ from kernels_jit.runtime import jit
 
 # With this share of the support vectors at their bounds, the solution grows with C; with less it mostly stays.
 BOUNDED_SHARE = 0.85
+MOST_GROWTH = 1e3  # the way back from a far larger start would cost the coefficients' sum its digits
 
 
 @jit("block")
@@ -18,7 +19,7 @@ def carry_over(beta: Array, slope: Array, target: Array, low: Array, high: Array
     for i, value in enumerate(beta):
         support += value != 0
         bounded += value != 0 and not low[i] < value * nearly < high[i]
-    if bounded < BOUNDED_SHARE * support:
+    if bounded < BOUNDED_SHARE * support or growth > MOST_GROWTH:
         return
     for i, value in enumerate(beta):
         beta[i] = (
