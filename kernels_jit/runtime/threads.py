@@ -16,7 +16,7 @@ from kernels_jit.runtime.queue import new_queue
 
 # Costs count the multiply-adds that a tile would do in the same time: some 30 a nanosecond.
 TINY_COST = 2e6  # less than this does not repay waking the threads
-_BATCH_COST = 2e9  # a thread's work between two looks at Ctrl-C
+BATCH_COST = 2e9  # a thread's work between two looks at Ctrl-C
 
 _limit: ContextVar[int] = ContextVar("limit", default=numba.config.NUMBA_NUM_THREADS)
 # Ctrl-C reaches only the main thread, which passes it on to its jobs through this.
@@ -59,7 +59,8 @@ def usable_threads() -> int:
 class ParallelKernel:
     """A function `(queue, workers, *arguments)` whose workers claim tasks until the queue is empty.
 
-    What a task computes must not depend on its worker, so that results do not depend on the threads.
+    What a task computes must not depend on its worker, so that results do not depend on the threads. Where
+    costs cannot be foreseen, a worker may leave once it has spent BATCH_COST; the next batch goes on from there.
     """
 
     def __init__(self, parallel: Any, serial: Any) -> None:
@@ -68,11 +69,14 @@ class ParallelKernel:
     def run(self, tasks: int, cost: float, *arguments: Any) -> None:
         """Do every task, in batches short enough for Ctrl-C. `cost` is that of all tasks together."""
         workers = 1 if cost < TINY_COST else max(1, min(tasks, usable_threads()))
-        batch = workers * max(1, int(tasks * _BATCH_COST / max(cost, 1)))
-        for first in range(0, tasks, batch):
+        batch = workers * max(1, int(tasks * BATCH_COST / max(cost, 1)))
+        first = 0
+        while first < tasks:
             if (cancelled := cancellation.get()) and cancelled.is_set():
                 raise CancelledError
-            self._run_batch(new_queue(first, min(first + batch, tasks)), workers, arguments)
+            queue = new_queue(first, min(first + batch, tasks))
+            self._run_batch(queue, workers, arguments)
+            first = int(queue.min())
 
     def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
         if workers == 1 or not _pool.acquire(blocking=False):

@@ -13,6 +13,7 @@ from kernels_jit.kernel_functions import Kernel, apply_curve
 from kernels_jit.packing import Frame, Panels, aligned_empty, pack_range
 from kernels_jit.rows import Array, Matrix
 from kernels_jit.runtime import claimed, jit, thread_limit, usable_threads
+from kernels_jit.runtime.threads import BATCH_COST
 from kernels_jit.simd.memory import accumulate, load
 from kernels_jit.simd.vector import panel_lanes, wide_zero
 from kernels_jit.smo.steps import NO_ROW, STEP_OVERHEAD, Block, pair_steps, prepare
@@ -21,7 +22,7 @@ from kernels_jit.target import ROW_PANELS, lanes_of
 from kernels_jit.tile import DOT, measure_row
 
 _DUAL_VECTORS = 5  # a block's slopes, diagonal and two marks, and the panels' norms
-_STEP_COST = 10  # for each variable, in multiply-adds
+_STEP_COST = 25  # for each variable, in multiply-adds
 
 
 class Batch(NamedTuple):
@@ -89,7 +90,8 @@ def _gap_and_intercept(block: Block) -> tuple[float, float]:
 @jit("block")
 def _solve_task(
     task: Array, worker: int, X: Matrix, frame: Frame, kernel: Kernel, batch: Batch, limits: Limits, room: _Room
-) -> None:
+) -> int:
+    """Returns what its steps cost."""
     t, first_stage, stop_stage = task[0], task[1], task[2]
     own, lanes = slice(batch.starts[t], batch.starts[t + 1]), panel_lanes(room.vectors)
     target, slots, K, held = batch.target[own], room.slots[worker], room.kernel_rows[worker], room.held[worker]
@@ -135,6 +137,7 @@ def _solve_task(
                 break
             _row_slot(kernel, panels, wanted, row, K, padded, slots, held)
         batch.gap[stage, t], batch.intercept[stage, t] = _gap_and_intercept(block)
+    return (limits.task_steps - allowance) * (padded + STEP_OVERHEAD) * _STEP_COST
 
 
 @jit("parallel")
@@ -150,8 +153,11 @@ def _solve(
     room: _Room,
 ) -> None:
     for worker in prange(workers):
+        spent = 0
         for task in claimed(queue):
-            _solve_task(tasks[task], np.int64(worker), X, frame, kernel, batch, limits, room)
+            spent += _solve_task(tasks[task], np.int64(worker), X, frame, kernel, batch, limits, room)
+            if spent > BATCH_COST:
+                break
 
 
 def solve_side_by_side(
@@ -171,10 +177,7 @@ def solve_side_by_side(
         np.empty((workers, padded), np.int64),
         np.full((workers, lanes), -1),
     )
-    # Priced as if every row and step were needed, since the batches must stay short for Ctrl-C.
-    cost = (
-        float(np.square(sizes).sum()) * (width + 30)
-        + float((sizes + STEP_OVERHEAD).sum()) * limits.task_steps * _STEP_COST
-    )
+    # Every row, and a step for each; the workers count their true steps.
+    cost = float((sizes * (sizes + STEP_OVERHEAD)).sum()) * (width + _STEP_COST)
     with thread_limit(workers):
         _solve.run(len(tasks), cost, tasks, X, frame, kernel, batch, limits, room)
