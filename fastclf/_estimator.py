@@ -1,14 +1,29 @@
 """What every estimator shares."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import make_constraint
 
 from fastclf._jobs import threads_for
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+@cache
+def _rules(kind: Any) -> dict[str, list[Any]]:
+    own = {name: rules for name, rules in kind._parameter_constraints.items() if rules != "no_validation"}
+    return {name: [make_constraint(rule) for rule in rules] for name, rules in own.items()}
+
+
+def _check_arguments(estimator: Any) -> None:
+    """scikit-learn's check, which builds its rules anew each time: a tenth of a small fit. It words the error."""
+    kind: Any = type(estimator)
+    for name, rules in _rules(kind).items():
+        if not any(rule.is_satisfied_by(getattr(estimator, name, None)) for rule in rules):
+            estimator._validate_params()
 
 
 def fitting(fit: Fit) -> Fit:
@@ -16,7 +31,7 @@ def fitting(fit: Fit) -> Fit:
 
     @wraps(fit)
     def guarded(estimator: Any, *args: Any, **keywords: Any) -> Any:
-        estimator._validate_params()
+        _check_arguments(estimator)
         before = dict(vars(estimator))
         try:
             with threads_for(estimator.n_jobs):

@@ -111,7 +111,7 @@ class KernelMachine(PackedEstimator):
         if not (np.isfinite(model.dual).all() and np.isfinite(model.intercepts).all()):
             raise ValueError("The dual coefficients overflow. Scale X, or lower C, gamma or degree.")
         self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
-        self.shape_fit_: tuple[int, ...] = getattr(X, "shape", (_num_samples(X),))
+        self.shape_fit_: tuple[int, ...] = X.shape if hasattr(X, "shape") else (len(X),)
         self.fit_status_, self._C = int(solver.stopping.fell_short), float(C)
         self._dual, self._intercepts, self._normals = model.dual, model.intercepts, None
         if self.kernel == "linear" and isinstance(solver.gram, TiledGram):
@@ -136,9 +136,9 @@ class KernelMachine(PackedEstimator):
         return sparse.csr_matrix(values) if sparse.issparse(self.support_vectors_) else read_only(values)
 
     def _pack(self) -> Decisions:
-        model, vectors = self._model, self.support_vectors_
         if self._normals is not None:
-            return Hyperplanes(self._normals, model.intercepts)
+            return Hyperplanes(self._normals, self._intercepts)
+        model, vectors = self._model, self.support_vectors_
         if self._kernel[0] == "precomputed" or not len(model.support):
             return Expansion(PrecomputedGram(None), model.support, model.weights(), model.intercepts)
         gram = self._gram(sparse.csr_array(vectors) if sparse.issparse(vectors) else vectors)

@@ -1,5 +1,6 @@
 """A solved kernel machine, as plain arrays."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,13 @@ from kernels_jit.gram import Weights
 from kernels_jit.smo.warm_start import BOUNDED_SHARE, MOST_GROWTH
 
 Array = np.ndarray
+
+
+@lru_cache(maxsize=1)
+def class_pairs(classes: int) -> tuple[Array, Array]:
+    """The first and second class of each pair. Callers share them, and must not write to them."""
+    first, second = np.triu_indices(classes, 1)
+    return first, second
 
 
 class Model(NamedTuple):
@@ -26,7 +34,7 @@ class Model(NamedTuple):
     def weights(self) -> Weights:
         """The support vectors' weights in each output."""
         classes = len(self.counts)
-        first, second = np.nonzero(~np.tri(classes, dtype=bool))
+        first, second = class_pairs(classes)
         outputs = np.zeros((classes, len(self.dual)), np.int64)
         outputs[first, second - 1] = outputs[second, first] = np.arange(len(first))
         return Weights(self.dual, np.concatenate([[0], np.cumsum(self.counts)]), outputs)

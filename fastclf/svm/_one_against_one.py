@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf.solvers._dual import DualSolver, Problems
-from fastclf.svm._model import Array, Model
+from fastclf.svm._model import Array, Model, class_pairs
 
 _BATCH_ENTRIES = 1 << 20  # of all the problems that exist at one time
 
@@ -32,7 +32,7 @@ def rows_by_class(labels: Array, bounds: Array, classes: int) -> tuple[Array, Ar
 
 def pair_batches(counts: Array, stages: int = 1) -> Iterator[PairBatch]:
     """All pairs whose classes both have rows."""
-    first, second = np.triu_indices(len(counts), 1)
+    first, second = class_pairs(len(counts))
     pairs, class_starts = np.flatnonzero(counts[first] * counts[second]), np.cumsum(counts) - counts
     numbers = np.cumsum(counts[first[pairs]] + counts[second[pairs]]) * stages // _BATCH_ENTRIES
     for batch in np.split(pairs, np.flatnonzero(np.diff(numbers)) + 1) if len(pairs) else ():
@@ -56,7 +56,7 @@ def fit_stages(
 ) -> Iterator[tuple[Model, Array]]:
     """`fit_pairs` for each row of `bounds`, with shared kernel rows. `Problems` explains `growth`."""
     rows, counts = rows_by_class(labels, bounds.max(axis=0), classes)
-    first, second = np.triu_indices(classes, 1)
+    first, second = class_pairs(classes)
     dual = np.zeros((len(growth), (classes - 1) * len(rows)))
     if start is not None:
         dual[0] = start.start(rows, len(labels)).ravel()

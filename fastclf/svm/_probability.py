@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from fastclf._jobs import serial_blas
 from fastclf.solvers._dual import DualSolver
 from fastclf.svm._expansion import Expansion
-from fastclf.svm._model import Array
+from fastclf.svm._model import Array, class_pairs
 from fastclf.svm._one_against_one import PairBatch, fit_stages, pair_batches, rows_by_class
 
 FOLDS = 3
@@ -100,7 +100,7 @@ def couple(decisions: Array, sigmoids: Array, classes: int) -> Array:
     if classes == 2:
         return np.column_stack([chances, 1 - chances])
     chances = chances.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-    first, second = np.triu_indices(classes, 1)
+    first, second = class_pairs(classes)
     r = np.zeros((len(chances), classes, classes))
     r[:, first, second], r[:, second, first] = chances, 1 - chances
     # Adding 1 to every entry imposes Σp = 1, up to a scale.
