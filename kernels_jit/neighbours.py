@@ -15,6 +15,7 @@ from kernels_jit.simd.vector import (
     OCTET,
     absolute,
     bits_not_above,
+    if_above,
     lane_sum,
     lowest_bit,
     octet_zero,
@@ -105,6 +106,16 @@ def _decide(search: Search, q: int, query_norm: float, position: int) -> None:
         search.limits[q] = _screen_limit(search, radius, query_norm)
 
 
+@jit("inline")
+def _all_above(strip: Array, row: int, limits: Array, query: int) -> bool:
+    """Whether a whole tile of the strip is above its queries' limits. NaN is not."""
+    zero, lanes = wide_zero(strip), panel_lanes(strip)
+    above = zero - 1
+    for r in range(TILE_ROWS):
+        above = if_above(load(zero, strip, (row + r) * lanes), limits[np.uint64(query + r)], above, 0)
+    return not bits_not_above(zero - above, 0)
+
+
 @jit("block")
 def _search_task(first: int, stop: int, begin: int, end: int, search: Search, rows: Rows, panels: Panels) -> None:
     zero, lanes = wide_zero(panels.values), panel_lanes(panels.values)
@@ -113,13 +124,18 @@ def _search_task(first: int, stop: int, begin: int, end: int, search: Search, ro
         for top in range(first, stop, STRIP_ROWS):
             count = min(STRIP_ROWS, stop - top)
             measure_strip(search.measure, rows, top, top + count, panels, p, p + 1, strip, lanes)
-            for r in range(count):
-                passed = bits_not_above(load(zero, strip, r * lanes), limits[np.uint64(top + r)])
-                while passed:
-                    position = p * lanes + lowest_bit(passed)
-                    passed &= passed - np.uint64(1)
-                    if position < len(search.order):
-                        _decide(search, top + r, rows.norms[top + r], position)
+            for group in range(0, count, TILE_ROWS):
+                last = min(group + TILE_ROWS, count)
+                # Most tiles have no candidate, and one test for all their rows shows it.
+                if last - group == TILE_ROWS and _all_above(strip, group, limits, top + group):
+                    continue
+                for r in range(group, last):
+                    passed = bits_not_above(load(zero, strip, r * lanes), limits[np.uint64(top + r)])
+                    while passed:
+                        position = p * lanes + lowest_bit(passed)
+                        passed &= passed - np.uint64(1)
+                        if position < len(search.order):
+                            _decide(search, top + r, rows.norms[top + r], position)
     if end == len(panels.values):
         for q in range(first, stop):
             sort_heap(search.distances[q], search.found[q])
