@@ -76,7 +76,9 @@ class ParallelKernel:
                 raise CancelledError
             queue = new_queue(first, min(first + batch, tasks))
             self._run_batch(queue, workers, arguments)
-            first = int(queue.min())
+            unclaimed, stop = queue.tolist()
+            # A worker leaves only after a task, so every batch moves on.
+            first = unclaimed if first < unclaimed < stop else stop
 
     def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
         if workers == 1 or not _pool.acquire(blocking=False):
