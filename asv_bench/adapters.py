@@ -3,22 +3,60 @@
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 
 class FaissFlat:
-    def __init__(self, n_neighbors: int) -> None:
+    def __init__(self, n_neighbors: int, p: int = 2) -> None:
         self.n_neighbors = n_neighbors
+        self.p = p
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         import faiss  # type: ignore[import-not-found]
 
-        self.index = faiss.IndexFlatL2(X.shape[1])
+        self.index = faiss.IndexFlat(X.shape[1], {1: faiss.METRIC_L1, 2: faiss.METRIC_L2}[self.p])
         self.index.add(X)
         return self
 
     def kneighbors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Squared distances, and indices."""
+        """Distances to the power p, and indices."""
         return self.index.search(X, self.n_neighbors)
+
+
+class ScipyTree:
+    def __init__(self, n_neighbors: int, **build: Any) -> None:
+        self.n_neighbors = n_neighbors
+        self.build = build
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        self.tree = KDTree(X, **self.build)
+        return self
+
+    def kneighbors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.tree.query(X, self.n_neighbors, workers=-1)
+
+
+class PykdTree(ScipyTree):
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        from pykdtree import kdtree  # type: ignore[import-not-found]
+
+        self.tree = kdtree.KDTree(X, **self.build)
+        return self
+
+    def kneighbors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        # OpenMP gives it every core.
+        return self.tree.query(X, self.n_neighbors)
+
+
+class SkglmLogistic:
+    def __init__(self, C: float, l1_ratio: float, tol: float) -> None:
+        self.C = C
+        self.settings = {"l1_ratio": l1_ratio, "tol": tol, "max_iter": 100}
+
+    def fit(self, X: Any, y: np.ndarray) -> Any:
+        from skglm import SparseLogisticRegression  # type: ignore[import-not-found]
+
+        return SparseLogisticRegression(alpha=_mean_loss_alpha(self.C, X), **self.settings).fit(X, y)
 
 
 class GlumLogistic:
@@ -28,6 +66,10 @@ class GlumLogistic:
     def fit(self, X: Any, y: np.ndarray) -> Any:
         from glum import GeneralizedLinearRegressor  # type: ignore[import-not-found]
 
-        # glum penalises the mean loss, scikit-learn the sum.
-        alpha = 1 / (self.C * X.shape[0])
+        alpha = _mean_loss_alpha(self.C, X)
         return GeneralizedLinearRegressor(family="binomial", alpha=alpha, l1_ratio=0).fit(X, y)
+
+
+def _mean_loss_alpha(C: float, X: Any) -> float:
+    """glum and skglm penalise the mean loss, scikit-learn the sum."""
+    return 1 / (C * X.shape[0])

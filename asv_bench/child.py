@@ -60,7 +60,7 @@ def main(folder: Path) -> dict[str, Any]:
 
     # So small a call may not compile every kernel that the full size needs. The first full run
     # then pays for the rest, and taking the least of the runs leaves that one out.
-    job.task(entry, data.head(WARM_UP_ROWS)).run()
+    job.task(entry, data.sample(WARM_UP_ROWS)).run()
 
     watch = FallbackWatch() if library == "sklearnex" else None
     task = job.task(entry, data)

@@ -44,23 +44,70 @@ def kernel(function: str) -> tuple[Contender, ...]:
     )
 
 
-def _logistic(library: str, solver: str, tol: float) -> Contender:
+def _at_tolerances(
+    library: str, entry: str, method: str, tolerances: tuple[float, ...], **settings: Any
+) -> tuple[Contender, ...]:
+    return tuple(Contender(library, entry, {**settings, "tol": tol}, f"{method}-{tol:.0e}") for tol in tolerances)
+
+
+def _logistic(library: str, solver: str, *tolerances: float, **settings: Any) -> tuple[Contender, ...]:
+    entry = f"{library}.linear_model:LogisticRegression"
     # The default of 100 iterations would stop lbfgs before its tolerance does.
-    settings = {"solver": solver, "tol": tol, "max_iter": 10_000}
-    return Contender(library, f"{library}.linear_model:LogisticRegression", settings, f"{solver}-{tol:.0e}")
+    return _at_tolerances(library, entry, solver, tolerances, solver=solver, max_iter=10_000, **settings)
 
 
-BINARY_LOGISTIC = (
-    Contender(OURS, "fastclf:LogisticRegression"),
-    *(_logistic(library, "lbfgs", tol) for library in ("sklearn", "sklearnex") for tol in (1e-4, 1e-5, 1e-6)),
-    # sklearnex hands this solver back to scikit-learn.
-    _logistic("sklearn", "newton-cholesky", 1e-4),
-    Contender("glum", "asv_bench.adapters:GlumLogistic"),
+def _liblinear(intercept_scaling: float) -> tuple[Contender, ...]:
+    settings = {"solver": "liblinear", "intercept_scaling": intercept_scaling, "random_state": 0, "max_iter": 10_000}
+    entry, tolerances = "sklearn.linear_model:LogisticRegression", (1e-3, 3e-4, 1e-4, 1e-5)
+    return _at_tolerances("sklearn", entry, f"liblinear-{intercept_scaling}", tolerances, **settings)
+
+
+_OUR_LOGISTIC = Contender(OURS, "fastclf:LogisticRegression")
+_LBFGS = _logistic("sklearn", "lbfgs", 1e-4, 1e-5, 1e-6)
+# sklearnex hands sparse X and the Newton solvers back to scikit-learn.
+_INTEL_LBFGS = _logistic("sklearnex", "lbfgs", 1e-4, 1e-5, 1e-6)
+_NEWTON = (*_logistic("sklearn", "newton-cholesky", 1e-4), Contender("glum", "asv_bench.adapters:GlumLogistic"))
+
+BINARY_LOGISTIC = (_OUR_LOGISTIC, *_LBFGS, *_INTEL_LBFGS, *_NEWTON)
+SPARSE_BINARY_LOGISTIC = (_OUR_LOGISTIC, *_LBFGS, *_NEWTON, *_logistic("sklearn", "newton-cholesky", 1e-3))
+MULTINOMIAL = (
+    _OUR_LOGISTIC,
+    *_LBFGS,
+    *_INTEL_LBFGS,
+    *_logistic("sklearn", "newton-cg", 1e-3, 1e-4, 1e-5),
+)
+SPARSE_MULTINOMIAL = (_OUR_LOGISTIC, *_LBFGS, *_logistic("sklearn", "newton-cg", 1e-4, 1e-5, 1e-6))
+L1_LOGISTIC = (
+    _OUR_LOGISTIC,
+    # liblinear penalises the intercept, less so the larger its column is.
+    *_liblinear(intercept_scaling=10),
+    *_liblinear(intercept_scaling=100),
+    *_at_tolerances("skglm", "asv_bench.adapters:SkglmLogistic", "prox-newton", (1e-6, 1e-7, 1e-8)),
 )
 
-NEIGHBORS = (
+RIDGE = (
+    Contender(OURS, "fastclf:Ridge"),
+    Contender("sklearn", "sklearn.linear_model:Ridge"),
+    Contender("sklearnex", "sklearnex.linear_model:Ridge"),
+)
+LASSO = (
+    Contender(OURS, "fastclf:Lasso"),
+    *_at_tolerances(
+        "sklearn", "sklearn.linear_model:Lasso", "gram", (1e-3, 1e-4, 1e-5), precompute=True, max_iter=100_000
+    ),
+    *_at_tolerances("sklearnex", "sklearnex.preview.linear_model:Lasso", "cd", (1e-3, 1e-4, 1e-5), max_iter=100_000),
+    *_at_tolerances("skglm", "skglm:Lasso", "anderson-cd", (1e-3, 1e-4)),
+)
+
+_SCIKIT_NEIGHBORS = (
     Contender(OURS, "fastclf:KNeighborsClassifier"),
     Contender("sklearn", "sklearn.neighbors:KNeighborsClassifier", {"n_jobs": -1}),
     Contender("sklearnex", "sklearnex.neighbors:KNeighborsClassifier", {"n_jobs": -1}),
-    Contender("faiss", "asv_bench.adapters:FaissFlat"),
+)
+NEIGHBORS = (*_SCIKIT_NEIGHBORS, Contender("faiss", "asv_bench.adapters:FaissFlat"))
+TREE_NEIGHBORS = (
+    *_SCIKIT_NEIGHBORS,
+    Contender("scipy", "asv_bench.adapters:ScipyTree", variant="median"),
+    Contender("scipy", "asv_bench.adapters:ScipyTree", {"balanced_tree": False, "compact_nodes": False}, "midpoint"),
+    *(Contender("pykdtree", "asv_bench.adapters:PykdTree", {"leafsize": size}, f"leaf-{size}") for size in (16, 32)),
 )

@@ -15,8 +15,14 @@ class Data(NamedTuple):
     X_test: Any = None
     y_test: Any = None
 
-    def head(self, rows: int) -> Self:
-        return type(self)(*(None if part is None else part[:rows] for part in self))
+    def sample(self, rows: int) -> Self:
+        """At most so many rows, evenly spread: a file may be sorted by class."""
+
+        def spread(part: Any) -> Any:
+            count = part.shape[0]
+            return part[np.linspace(0, count - 1, min(rows, count)).astype(np.intp)]
+
+        return type(self)(*(None if part is None else spread(part) for part in self))
 
     def save(self, folder: Path) -> None:
         for name, part in self._asdict().items():

@@ -25,6 +25,11 @@ def a9a() -> Data:
     return Data(X.toarray(), y, X_test.toarray(), y_test)
 
 
+def a9a_sparse() -> Data:
+    X, y = _libsvm("a9a.svm.gz", 123)
+    return Data(X, (y > 0).astype(np.int64))  # glum refuses the label −1
+
+
 def codrna() -> Data:
     X, y = _libsvm("cod-rna_std.svm.gz", 8)
     return _split(X.toarray(), y)
@@ -36,6 +41,16 @@ def w8a() -> Data:
 
 def news() -> Data:
     return Data(*_libsvm("20news_tfidf.svm.gz", 130_107))
+
+
+def news_halves() -> Data:
+    X, y, *_ = news()
+    return Data(X, (y >= 10).astype(np.int64))
+
+
+def skin() -> Data:
+    table = np.loadtxt(_find("skin_nonskin.tsv.gz"))
+    return _split(table[:, :-1], table[:, -1].astype(np.int64))
 
 
 def letter() -> Data:
@@ -54,11 +69,11 @@ def digits() -> Data:
     return _split(X, y, held_out=0.3)
 
 
-def fashion(rows: int) -> Data:
-    """The first training rows, and all 10,000 test rows."""
+def fashion(rows: int, queries: int = 10_000) -> Data:
+    """The first training rows and the first test rows."""
     X, y = _fashion_part("train")
     X_test, y_test = _fashion_part("t10k")
-    return Data(X[:rows] / np.float32(255), y[:rows], X_test / np.float32(255), y_test)
+    return Data(X[:rows] / np.float32(255), y[:rows], X_test[:queries] / np.float32(255), y_test[:queries])
 
 
 def normal(rows: int, queries: int, features: int, dtype: type = np.float64) -> Data:
@@ -68,8 +83,8 @@ def normal(rows: int, queries: int, features: int, dtype: type = np.float64) -> 
     return Data(X, rng.integers(2, size=rows), X_test)
 
 
-def tall(correlated: bool = False, rows: int = 1_000_000, features: int = 100) -> Data:
-    """Labels drawn from a logistic model on normal features."""
+def tall(correlated: bool = False, rows: int = 1_000_000, features: int = 100, regression: bool = False) -> Data:
+    """Normal features, with labels from a logistic model or targets from a linear one."""
     rng = np.random.default_rng(0)
     X = rng.standard_normal((rows, features))
     if correlated:
@@ -77,6 +92,8 @@ def tall(correlated: bool = False, rows: int = 1_000_000, features: int = 100) -
         X = X @ (rotation * np.geomspace(1, 0.01, features)).T
         X /= X.std(axis=0)
     scores = X @ (0.3 * rng.standard_normal(features))
+    if regression:
+        return Data(X, scores + rng.standard_normal(rows))
     return Data(X, (rng.random(rows) < special.expit(scores)).astype(np.int64))
 
 

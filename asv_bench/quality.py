@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from scipy.special import logsumexp
 
 from .data import Data
 from .tasks import Gram
@@ -34,12 +35,20 @@ def squared_error() -> Quality:
     return Quality("mean squared error", _squared_error, 0.002)
 
 
-def logistic_objective(C: float) -> Quality:
-    return Quality("objective", partial(_logistic_objective, C), 1e-4, relative=True)
+def logistic_objective(C: float, l1_ratio: float = 0) -> Quality:
+    return Quality("objective", partial(_logistic_objective, C, l1_ratio), 1e-4, relative=True)
 
 
-def summed_distances(k: int) -> Quality:
-    return Quality("summed distances", partial(_summed_distances, k), 1e-6, relative=True)
+def ridge_objective(alpha: float) -> Quality:
+    return Quality("objective", partial(_ridge_objective, alpha), 1e-6, relative=True)
+
+
+def lasso_objective(alpha: float) -> Quality:
+    return Quality("objective", partial(_lasso_objective, alpha), 1e-4, relative=True)
+
+
+def summed_distances(k: int, p: int = 2) -> Quality:
+    return Quality("summed distances", partial(_summed_distances, k, p), 1e-6, relative=True)
 
 
 def entry_error(kernel: Kernel) -> Quality:
@@ -69,24 +78,44 @@ def _squared_error(data: Data, predicted: np.ndarray) -> float:
     return float(np.mean((predicted - data.y_test) ** 2))
 
 
-def _logistic_objective(C: float, data: Data, theta: np.ndarray) -> float:
-    """Mean cross-entropy + ‖w‖² / (2 C m), for labels 0 and 1 and θ = (w, intercept)."""
-    rows, features = data.X.shape
-    _require_shape(theta, (features + 1,))
-    w = theta[:-1].astype(np.float64)
-    scores = data.X @ w + theta[-1]
-    losses = np.logaddexp(0, np.where(data.y > 0, -scores, scores))
-    return float(losses.mean() + w @ w / (2 * C * rows))
+def _linear_model(data: Data, theta: np.ndarray, outputs: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """The weights (outputs × features) and scores (rows × outputs) of θ = (weights, intercepts)."""
+    _require_shape(theta, (outputs * (data.X.shape[1] + 1),))
+    weights = theta[:-outputs].astype(np.float64).reshape(outputs, -1)
+    return weights, data.X @ weights.T + theta[-outputs:]
 
 
-def _summed_distances(k: int, data: Data, indices: np.ndarray) -> float:
+def _logistic_objective(C: float, l1_ratio: float, data: Data, theta: np.ndarray) -> float:
+    """Mean cross-entropy + (l1_ratio ‖w‖₁ + (1 − l1_ratio) ‖w‖² / 2) / (C m); multinomial beyond two classes."""
+    classes, y = np.unique(data.y, return_inverse=True)
+    w, scores = _linear_model(data, theta, 1 if len(classes) == 2 else len(classes))
+    if len(classes) == 2:
+        scores = np.column_stack([np.zeros(len(y)), scores])
+    losses = logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]
+    penalty = l1_ratio * np.abs(w).sum() + (1 - l1_ratio) * np.square(w).sum() / 2
+    return float(losses.mean() + penalty / (C * len(y)))
+
+
+def _ridge_objective(alpha: float, data: Data, theta: np.ndarray) -> float:
+    """(SSE + α ‖w‖²) / m."""
+    w, scores = _linear_model(data, theta)
+    return float((np.square(data.y - scores[:, 0]).sum() + alpha * np.square(w).sum()) / len(scores))
+
+
+def _lasso_objective(alpha: float, data: Data, theta: np.ndarray) -> float:
+    """SSE / (2m) + α ‖w‖₁."""
+    w, scores = _linear_model(data, theta)
+    return float(np.square(data.y - scores[:, 0]).mean() / 2 + alpha * np.abs(w).sum())
+
+
+def _summed_distances(k: int, p: int, data: Data, indices: np.ndarray) -> float:
     _require_shape(indices, (len(data.X_test), k))
     # Naming the nearest row twice would beat the true answer.
     ordered = np.sort(indices, axis=1)
     if ordered.min() < 0 or ordered.max() >= len(data.X) or not np.diff(ordered, axis=1).all():
         raise ValueError("neighbours must be distinct training rows")
     queries = data.X_test.astype(np.float64)
-    return float(sum(np.linalg.norm(data.X[column] - queries, axis=1).sum() for column in indices.T))
+    return float(sum(np.linalg.norm(data.X[column] - queries, p, axis=1).sum() for column in indices.T))
 
 
 def _entry_error(kernel: Kernel, data: Data, rows: np.ndarray) -> float:

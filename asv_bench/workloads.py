@@ -49,14 +49,29 @@ def _gram(name: str, function: str, reference: quality.Kernel, target: float) ->
     return Workload(name, load, tasks.Gram, {}, contenders.kernel(function), measure, target)
 
 
-def _logit(name: str, load: Callable[[], Data], target: float, C: float) -> Workload:
-    measure = quality.logistic_objective(C)
-    return Workload(name, load, tasks.FitLinear, {"C": C}, contenders.BINARY_LOGISTIC, measure, target)
+def _logit(
+    name: str, load: Callable[[], Data], field: tuple[Contender, ...], target: float, **arguments: float
+) -> Workload:
+    return Workload(name, load, tasks.FitLinear, arguments, field, quality.logistic_objective(**arguments), target)
 
 
-def _knn(name: str, load: Callable[[], Data], target: float, k: int) -> Workload:
-    measure = quality.summed_distances(k)
-    return Workload(name, load, tasks.Search, {"n_neighbors": k}, contenders.NEIGHBORS, measure, target)
+def _tall_regression(
+    name: str, field: tuple[Contender, ...], objective: Callable[[float], Quality], target: float, alpha: float
+) -> Workload:
+    load = partial(datasets.tall, correlated=True, regression=True)
+    return Workload(name, load, tasks.FitLinear, {"alpha": alpha}, field, objective(alpha), target)
+
+
+def _knn(
+    name: str,
+    load: Callable[[], Data],
+    target: float,
+    k: int,
+    field: tuple[Contender, ...] = contenders.NEIGHBORS,
+    **metric: int,
+) -> Workload:
+    measure = quality.summed_distances(k, **metric)
+    return Workload(name, load, tasks.Search, {"n_neighbors": k, **metric}, field, measure, target)
 
 
 _ALL = (
@@ -79,9 +94,18 @@ _ALL = (
     _gram("gram-rbf", "rbf_kernel", quality.rbf, target=2.5),
     _gram("gram-poly", "polynomial_kernel", quality.polynomial, target=2),
     _gram("gram-laplacian", "laplacian_kernel", quality.laplacian, target=8),
-    _logit("logit-white", datasets.tall, target=5, C=1),
-    _logit("logit-correlated", partial(datasets.tall, correlated=True), target=15, C=1),
+    _logit("logit-white", datasets.tall, contenders.BINARY_LOGISTIC, target=5, C=1),
+    _logit("logit-correlated", partial(datasets.tall, correlated=True), contenders.BINARY_LOGISTIC, target=15, C=1),
+    _logit("logit-a9a-sparse", datasets.a9a_sparse, contenders.SPARSE_BINARY_LOGISTIC, target=3, C=1),
+    _logit("logit-fashion", partial(datasets.fashion, 60_000), contenders.MULTINOMIAL, target=5, C=0.01),
+    _logit("logit-news", datasets.news, contenders.SPARSE_MULTINOMIAL, target=4, C=10),
+    _logit("logit-l1-news", datasets.news_halves, contenders.L1_LOGISTIC, target=2, C=10, l1_ratio=1),
+    _tall_regression("ridge-tall", contenders.RIDGE, quality.ridge_objective, target=2, alpha=1.0),
+    _tall_regression("lasso-tall", contenders.LASSO, quality.lasso_objective, target=3, alpha=0.01),
     _knn("knn-fashion", partial(datasets.fashion, 60_000), target=8, k=5),
     _knn("knn-normal32", partial(datasets.normal, 200_000, 10_000, 32, np.float32), target=2.5, k=10),
+    _knn("knn-manhattan", partial(datasets.fashion, 20_000, 2_000), target=2, k=5, p=1),
+    _knn("knn-codrna", datasets.codrna, target=1.5, k=5, field=contenders.TREE_NEIGHBORS),
+    _knn("knn-skin", datasets.skin, target=1.5, k=5, field=contenders.TREE_NEIGHBORS),
 )
 WORKLOADS = {workload.name: workload for workload in _ALL}

@@ -23,11 +23,29 @@ def test_logistic_objective_leaves_the_intercept_unpenalised():
     assert quality.logistic_objective(C=0.5).measure(data, np.array([2.0, -1.0])) == pytest.approx(expected)
 
 
+def test_l1_and_multinomial_objectives():
+    data = Data(np.array([[1.0], [2.0]]), np.array([1, -1]))
+    expected = (log(1 + exp(3)) + log(1 + exp(-6))) / 2 + 3
+    assert quality.logistic_objective(0.5, l1_ratio=1).measure(data, np.array([-3.0, 0])) == pytest.approx(expected)
+    # One weight of 2 for the first class and an intercept of 1 for the last: every row scores (2, 0, 1).
+    data = Data(np.ones((3, 1)), np.arange(3))
+    expected = log(exp(2) + 1 + exp(1)) - 1 + 4 / (2 * 3)
+    assert quality.logistic_objective(1).measure(data, np.array([2.0, 0, 0, 0, 0, 1])) == pytest.approx(expected)
+
+
+def test_ridge_and_lasso_objectives():
+    data = Data(np.array([[1.0], [2.0]]), np.array([0.0, 0.0]))
+    theta = np.array([-2.0, 1.0])  # residuals 1 and 3
+    assert quality.ridge_objective(3).measure(data, theta) == (10 + 3 * 4) / 2
+    assert quality.lasso_objective(3).measure(data, theta) == 10 / 4 + 3 * 2
+
+
 TRIANGLES = Data(np.array([[3.0, 4.0], [5.0, 12.0], [8.0, 15.0]]), X_test=np.zeros((2, 2)))
 
 
 def test_summed_distances():
     assert quality.summed_distances(2).measure(TRIANGLES, np.array([[0, 1], [2, 0]])) == 5 + 13 + 17 + 5
+    assert quality.summed_distances(1, p=1).measure(TRIANGLES, np.array([[0], [2]])) == 7 + 23
 
 
 @pytest.mark.parametrize("row", [[0, 0], [0, -1], [0, 3]])

@@ -36,3 +36,10 @@ def test_data_reaches_a_child_unchanged(tmp_path):
     X, y, X_test, _ = Data.load(tmp_path)
     assert (X.format, X.indices.dtype, y, X_test.dtype) == ("csr", np.int32, None, np.float32)
     np.testing.assert_array_equal(X.toarray(), np.eye(3))
+
+
+def test_the_warm_up_sample_holds_every_class_of_a_sorted_file():
+    y = np.repeat(np.arange(3), 2000)
+    sample = Data(sparse.csr_matrix(y[:, None]), y, np.ones((5, 1))).sample(1000)
+    np.testing.assert_array_equal(sample.X.toarray().ravel(), sample.y)
+    assert (len(sample.y), set(sample.y), len(sample.X_test)) == (1000, {0, 1, 2}, 5)
