@@ -3,8 +3,22 @@
 from fastclf import pairwise
 from fastclf.linear._logistic import LogisticRegression
 from fastclf.neighbors._classifier import KNeighborsClassifier
+from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
+from fastclf.neighbors._regressor import KNeighborsRegressor
+from fastclf.neighbors._unsupervised import NearestNeighbors
 from fastclf.svm._svc import SVC
 from fastclf.svm._svc_cv import SVCCV
 from fastclf.svm._svr import SVR
 
-__all__ = ["SVC", "SVCCV", "SVR", "KNeighborsClassifier", "LogisticRegression", "pairwise"]
+__all__ = [
+    "SVC",
+    "SVCCV",
+    "SVR",
+    "KNeighborsClassifier",
+    "KNeighborsClassifierCV",
+    "KNeighborsRegressor",
+    "KNeighborsRegressorCV",
+    "LogisticRegression",
+    "NearestNeighbors",
+    "pairwise",
+]

@@ -1,97 +1,93 @@
 """Classification by the vote of the nearest rows."""
 
-from typing import Any, ClassVar, Self
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
-from sklearn.utils._param_validation import StrOptions
+from sklearn.utils.validation import check_is_fitted
 
-from fastclf._estimator import fitting, not_built
+from fastclf._estimator import fitting
 from fastclf._features import checked_features
 from fastclf._targets import checked_weights, encoded_labels
-from fastclf.neighbors._search import NeighborSearch
-
-Array = np.ndarray
+from fastclf.neighbors._supervised import Array, NeighborModel, output_columns
 
 
-class KNeighborsClassifier(ClassifierMixin, NeighborSearch):
-    """The vote of the exact k nearest training rows, by Euclidean or Manhattan distance.
+class KNeighborsClassifier(ClassifierMixin, NeighborModel):
+    """The vote of the exact k nearest training rows, for one output or several.
 
     The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **NeighborSearch._parameter_constraints,
-        "weights": [StrOptions({"uniform", "distance"}), callable, None],
-    }
+    classes_: Any
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Any = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float = 2,
-        metric: str = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.metric = metric
-        self.metric_params = metric_params
-        self.n_jobs = n_jobs
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.poor_score = self.metric == "precomputed"
+        return tags
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Remember the rows. A weight multiplies a row's vote, and a row of weight zero is no neighbour."""
-        X = checked_features(self, X, fitting=True)
-        if y is not None and np.asarray(y).shape[1:] > (1,):
-            raise not_built(self, "several outputs in y")
-        self.classes_, self._labels = encoded_labels(y, len(X))
-        self.outputs_2d_ = False
+        X, columns = checked_features(self, X, fitting=True), output_columns(y) or []
+        self.outputs_2d_ = len(columns) > 1
+        if self.outputs_2d_:
+            classes, labels = zip(*(_encoded_output(column, X.shape[0]) for column in columns), strict=True)
+            self.classes_, self._labels = list(classes), np.array(labels)
+        else:
+            self.classes_, self._labels = encoded_labels(y, X.shape[0])
         self._remember(X, checked_weights(sample_weight, X))
         return self
 
-    def _strengths(self, distances: Array) -> Array:
-        if callable(self.weights):
-            strengths = np.asarray(self.weights(distances), np.float64)
-            if strengths.shape != distances.shape or not np.isfinite(strengths).all():
-                raise ValueError("The weights function must return finite numbers, shaped like the distances.")
-            return strengths
-        if self.weights != "distance":
-            return np.ones_like(distances)
-        # Relative to the nearest, so that nothing overflows. Rows at distance zero outvote all others.
-        return np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
-
-    def _votes(self, X: Any) -> Any:
-        """Each class's votes for each query; sparse, since there may be far more classes than neighbours."""
-        distances, found = self.kneighbors(X)
-        strengths = self._strengths(distances)
-        if self._sample_weight is not None:
-            strengths = strengths * self._sample_weight[found]
-        if (strengths < 0).any() or not strengths.any(axis=1).all():
-            raise ValueError("The weights function gave a negative weight, or zero to all neighbours of a query.")
-        starts = np.arange(len(found) + 1) * found.shape[1]
-        votes = sparse.csr_array(
-            (strengths.ravel(), self._labels[found].ravel(), starts), (len(found), len(self.classes_))
-        )
-        votes.sum_duplicates()
-        return votes
+    def _outputs(self) -> list[tuple[Array, Array]]:
+        """Each output's classes, and its rows' class numbers."""
+        if self.outputs_2d_:
+            return list(zip(self.classes_, self._labels, strict=True))
+        return [(self.classes_, self._labels)]
 
     def predict(self, X: Any) -> Array:
         """The class with the most votes; a tie goes to the first in `classes_`."""
-        votes = self._votes(X)
-        starts = votes.indptr[:-1]
-        most = np.repeat(np.maximum.reduceat(votes.data, starts), np.diff(votes.indptr))
-        return self.classes_[np.minimum.reduceat(np.where(votes.data == most, votes.indices, votes.shape[1]), starts)]
 
-    def predict_proba(self, X: Any) -> Array:
-        """Each class's share of the votes, in the order of `classes_`."""
-        votes = self._votes(X).toarray()
-        return votes / votes.sum(axis=1, keepdims=True)
+        def winners(distances: Array, found: Array) -> list[Array]:
+            strengths, outputs = self._strengths(distances, found), self._outputs()
+            best = [classes[_most_voted(_votes(strengths, labels[found], len(classes)))] for classes, labels in outputs]
+            return [np.column_stack(best)] if self.outputs_2d_ else best
+
+        return self._summarised(X, None, winners)[0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the votes, in the order of `classes_`; for several outputs, a list of such arrays."""
+        check_is_fitted(self)
+
+        def shares(distances: Array, found: Array) -> list[Array]:
+            strengths, outputs = self._strengths(distances, found), self._outputs()
+            tables = [_votes(strengths, labels[found], len(classes)).toarray() for classes, labels in outputs]
+            return [np.divide(table, table.sum(axis=1, keepdims=True), out=table) for table in tables]
+
+        tables = self._summarised(X, None, shares, sum(len(classes) for classes, _ in self._outputs()))
+        return tables if self.outputs_2d_ else tables[0]
+
+
+def _encoded_output(column: Any, rows: int) -> tuple[Array, Array]:
+    """One of several outputs may be constant, as a label that no row has."""
+    values = np.asarray(column)
+    distinct = set(values.tolist())
+    if len(values) == rows and len(distinct) == 1 and isinstance(distinct.pop(), str | Real):
+        return values[:1].copy(), np.zeros(rows, np.int32)
+    return encoded_labels(column, rows)
+
+
+def _votes(strengths: Array, labels: Array, classes: int) -> Any:
+    """Each class's votes for each query; sparse, since there may be far more classes than neighbours."""
+    starts = np.arange(len(labels) + 1) * labels.shape[1]
+    votes = sparse.csr_array((strengths.flatten(), labels.ravel(), starts), (len(labels), classes))
+    votes.sum_duplicates()
+    return votes
+
+
+def _most_voted(votes: Any) -> Array:
+    starts = votes.indptr[:-1]
+    most = np.repeat(np.maximum.reduceat(votes.data, starts), np.diff(votes.indptr))
+    return np.minimum.reduceat(np.where(votes.data == most, votes.indices, votes.shape[1]), starts)

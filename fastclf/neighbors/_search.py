@@ -1,28 +1,37 @@
-"""What the neighbour estimators share: the metric, the index and `kneighbors`."""
+"""What the neighbour estimators share: the index, batches of queries and `kneighbors`."""
 
+from collections.abc import Callable, Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils._sparse import _align_api_if_sparse
+from sklearn.utils.validation import check_is_fitted, check_non_negative
 
-from fastclf._estimator import PackedEstimator, not_built
+from fastclf._estimator import PackedEstimator
 from fastclf._features import Features, check_values, checked_features
 from fastclf._jobs import N_JOBS, threads_for
-from fastclf.gram._formula import METRIC_ALIASES
-from fastclf.solvers._nearest import Array, BruteForce
-from kernels_jit.tile import EXPANDED, MANHATTAN
+from fastclf.neighbors._metric import effective_metric, kernel_metric
+from fastclf.solvers.nearest._choice import choose_index
+from fastclf.solvers.nearest._index import Array, Index, Neighbourhoods
+from kernels_jit.neighbours.shortlists import NO_ROW
 
-_MINKOWSKI = {1: "manhattan", 2: "euclidean"}
-_SCREENS = {"euclidean": EXPANDED, "manhattan": MANHATTAN}
+# Turns a batch's distances and row numbers into arrays with a row for each of its queries.
+Summary = Callable[[Array, Array], list[Array]]
+
+_BATCH_NEIGHBOURS = 1 << 21
+_QUERY_OVERHEAD = 4  # what a query takes besides its neighbours, counted in those
 
 
 class NeighborSearch(PackedEstimator):
     """Exact neighbours of the training rows, with equidistant ones in the order of their row numbers."""
 
+    _packed: Index
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "n_neighbors": [Interval(Integral, 1, None, closed="left")],
+        "n_neighbors": [Interval(Integral, 1, None, closed="left"), None],
         "algorithm": [StrOptions({"auto", "ball_tree", "kd_tree", "brute"})],
         "leaf_size": [Interval(Integral, 1, None, closed="left")],
         "p": [Interval(Real, 0, None, closed="right"), None],
@@ -31,56 +40,127 @@ class NeighborSearch(PackedEstimator):
         "n_jobs": N_JOBS,
     }
 
-    def _metric(self) -> str:
-        parameters = dict(self.metric_params or {})
-        metric = METRIC_ALIASES.get(self.metric, self.metric)
-        if metric == "minkowski":
-            power = parameters.pop("p", self.p)
-            if power not in _MINKOWSKI:
-                raise not_built(self, f"the Minkowski metric with p={power}")
-            metric = _MINKOWSKI[power]
-        if metric not in _SCREENS:
-            raise not_built(self, f"metric={self.metric!r}")
-        if any(value is not None for value in parameters.values()):
-            raise not_built(self, f"metric_params {sorted(parameters)}")
-        return metric
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+    @property
+    def _default_k(self) -> Any:
+        return self.n_neighbors
 
     def _remember(self, X: Features, weights: Array | None) -> None:
-        self.effective_metric_ = self._metric()
-        self.effective_metric_params_: dict[str, Any] = {}
-        check_values(X)
-        self.n_samples_fit_, self._fit_X, self._sample_weight = len(X), X, weights
+        self.effective_metric_, self.effective_metric_params_ = effective_metric(self)
+        self._check_values(X)
+        if self.effective_metric_ == "precomputed" and X.shape[0] != X.shape[1]:
+            raise ValueError(f"A precomputed matrix must be square, but X is {X.shape[0]}x{X.shape[1]}.")
+        self.n_samples_fit_, self._fit_X, self._sample_weight = X.shape[0], X, weights
         self._packed = self._pack()
 
-    def _pack(self) -> BruteForce:
-        weights = self._sample_weight
-        rows = np.arange(self.n_samples_fit_) if weights is None else np.flatnonzero(weights)
-        return BruteForce(self._fit_X, rows, _SCREENS[self.effective_metric_])
+    def _pack(self) -> Index:
+        X, weights = self._fit_X, self._sample_weight
+        rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
+        metric = kernel_metric(self.effective_metric_, self.effective_metric_params_, X.shape[1])
+        return choose_index(X, rows, metric, self.algorithm)
+
+    def _check_values(self, X: Features) -> None:
+        check_values(X)
+        if self.effective_metric_ == "precomputed":
+            check_non_negative(X, "the precomputed distances X")
+
+    def _checked_queries(self, X: Any) -> Features:
+        if self.effective_metric_ == "precomputed" and sparse.issparse(X) and X.format in ("bsr", "dia", "dok"):
+            raise ValueError(f"A sparse graph in {X.format} format cannot tell a distance of zero from none. Use CSR.")
+        X = checked_features(self, X, fitting=False)
+        self._check_values(X)
+        return X
+
+    def _batches(self, X: Any, k: int) -> tuple[int, Iterator[tuple[slice, Features]]]:
+        """The number of queries, and the queries in checked parts for which k neighbours each take little memory."""
+        # Arrays and frames are converted part by part, since a converted copy of all might not fit.
+        unchecked = (isinstance(X, np.ndarray) or hasattr(X, "columns")) and len(getattr(X, "shape", ())) == 2
+        if not unchecked:
+            X = self._fit_X if X is None else self._checked_queries(X)
+        total = X.shape[0]
+        most = self._packed.batch_size(X.nnz / total if sparse.issparse(X) else X.shape[1])
+        parts = max(1, -(-total // min(most, -(-_BATCH_NEIGHBOURS // (k + _QUERY_OVERHEAD)))))
+
+        def batch(number: int) -> tuple[slice, Features]:
+            part = slice(number * total // parts, (number + 1) * total // parts)
+            queries = X if parts == 1 else _safe_indexing(X, part)
+            return part, self._checked_queries(queries) if unchecked else queries
+
+        return total, map(batch, range(parts))
+
+    def _checked_k(self, k: Any, without_self: bool) -> int:
+        k = self._default_k if k is None else k
+        if not isinstance(k, Integral) or int(k) < 1:
+            raise ValueError(f"n_neighbors must be a positive integer, but is {k!r}.")
+        if int(k) > (candidates := len(self._packed) - without_self):
+            raise ValueError(
+                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and only {candidates} "
+                "training rows can be neighbours."
+            )
+        return int(k)
+
+    def _summarised(self, X: Any, k: Any, summary: Summary, outputs: int = 1) -> list[Array]:
+        """The summary of every query's k nearest rows. Without X, of each training row's k nearest others.
+
+        `outputs` is the length of one query's summary, where that can be far above k.
+        """
+        check_is_fitted(self)
+        k = self._checked_k(k, X is None)
+        results: list[Array] = []
+        total, batches = self._batches(X, k + outputs)
+        for part, queries in batches:
+            with threads_for(self.n_jobs):
+                distances, found = self._packed.query(queries, k + (X is None))
+            if X is None:
+                distances, found = _without_self(distances, found, part)
+            if self.effective_metric_ == "precomputed" and (found[:, -1] == NO_ROW).any():
+                raise ValueError(
+                    f"{k} neighbors per sample are required, but row {part.start + found[:, -1].argmax()} of the "
+                    "precomputed graph has fewer. Lower n_neighbors, or recompute the graph with more."
+                )
+            pieces = summary(distances, found)
+            if len(found) == total:
+                return pieces
+            results = results or [np.empty((total, *piece.shape[1:]), piece.dtype) for piece in pieces]
+            for result, piece in zip(results, pieces, strict=True):
+                result[part] = piece
+        return results
 
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """The distances and row numbers of each query's nearest training rows, nearest first.
 
         Without X the training rows are the queries, and none is its own neighbour.
         """
-        check_is_fitted(self)
-        k = self.n_neighbors if n_neighbors is None else n_neighbors
-        if not isinstance(k, Integral) or int(k) < 1:
-            raise ValueError(f"n_neighbors must be a positive integer, but is {k!r}.")
-        if X is not None:
-            X = checked_features(self, X, fitting=False)
-            check_values(X)
-        if int(k) > (candidates := len(self._packed) - (X is None)):
-            raise ValueError(
-                f"Expected n_neighbors <= n_samples_fit, but n_neighbors = {k} and only {candidates} "
-                "training rows can be neighbours."
-            )
-        with threads_for(self.n_jobs):
-            distances, found = self._other_rows(int(k)) if X is None else self._packed.query(X, int(k))
-        return (distances, found) if return_distance else found
+        if return_distance:
+            return tuple(self._summarised(X, n_neighbors, lambda distances, found: [distances, found]))
+        return self._summarised(X, n_neighbors, lambda _, found: [found])[0]
 
-    def _other_rows(self, k: int) -> tuple[Array, Array]:
-        distances, found = self._packed.query(self._fit_X, k + 1)
-        dropped = found == np.arange(len(found))[:, None]
-        # A row with many earlier duplicates is not in its own list.
-        dropped[:, -1] |= ~dropped.any(axis=1)
-        return distances[~dropped].reshape(-1, k), found[~dropped].reshape(-1, k)
+    def kneighbors_graph(self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity") -> Any:
+        """A CSR matrix with a row for each query, holding ones or, in mode "distance", its neighbours' distances."""
+
+        def search() -> Neighbourhoods:
+            distances, found = self.kneighbors(X, n_neighbors)
+            return Neighbourhoods(distances.ravel(), found.ravel(), np.arange(len(found) + 1) * found.shape[1])
+
+        return self._graph(search, mode)
+
+    def _graph(self, search: Callable[[], Neighbourhoods], mode: str) -> Any:
+        if mode not in ("connectivity", "distance"):
+            raise ValueError(f'Unsupported mode: it must be "connectivity" or "distance", but is {mode!r}.')
+        distances, found, starts = search()
+        if mode == "connectivity":
+            distances[:] = 1
+        graph = sparse.csr_array((distances, found, starts), (len(starts) - 1, self.n_samples_fit_))
+        return _align_api_if_sparse(graph)
+
+
+def _without_self(distances: Array, found: Array, rows: slice) -> tuple[Array, Array]:
+    dropped = found == np.arange(rows.start, rows.stop)[:, None]
+    # A row with many earlier duplicates is not in its own list.
+    dropped[:, -1] |= ~dropped.any(axis=1)
+    return distances[~dropped].reshape(len(found), -1), found[~dropped].reshape(len(found), -1)

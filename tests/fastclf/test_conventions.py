@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
@@ -141,7 +140,7 @@ def test_a_value_that_is_not_finite_is_named(make, bad, cause, dtype):
 
 @pytest.mark.parametrize(
     ("bad", "cause"),
-    [(X[:0], "0 sample"), (X[:, :0], "0 feature"), (X[0], "2D array"), (sparse.csr_array(X), "support sparse input")],
+    [(X[:0], "0 sample"), (X[:, :0], "0 feature"), (X[0], "2D array")],
 )
 def test_a_bad_shape_is_named(make, bad, cause):
     with pytest.raises(ValueError, match=cause):

@@ -1,6 +1,7 @@
 """KNeighborsClassifier's votes and arguments."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import neighbors
 
@@ -69,10 +70,9 @@ def test_k_must_be_a_positive_integer(k):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"p": 3}, "p=3 yet"),
-        ({"p": np.inf}, "p=inf yet"),
-        ({"metric": "cosine"}, "cosine.* yet"),
-        ({"metric": "precomputed"}, "precomputed.* yet"),
+        ({"p": None}, "power p"),
+        ({"metric_params": {"p": -1}}, "power p"),
+        ({"metric": "hamming"}, "hamming.* yet"),
         ({"metric": np.dot}, "metric=.* yet"),
         ({"metric_params": {"w": np.ones(5)}}, "metric_params.* yet"),
         ({"n_neighbors": 0}, "n_neighbors"),
@@ -83,9 +83,21 @@ def test_a_refused_argument_is_named(arguments, cause):
         KNeighborsClassifier(**arguments).fit(X, Y)
 
 
-def test_several_outputs_are_refused():
-    with pytest.raises(ValueError, match="several outputs"):
-        KNeighborsClassifier().fit(X, np.column_stack([Y, Y]))
+@pytest.mark.parametrize("weights", ["uniform", "distance"])
+def test_several_outputs_are_those_of_scikit_learn(weights):
+    y = np.column_stack([Y, 7 * (Y[::-1] > 1), 0 * Y])
+    ours = KNeighborsClassifier(weights=weights).fit(X, y)
+    theirs = neighbors.KNeighborsClassifier(weights=weights, algorithm="kd_tree").fit(X, y)
+    np.testing.assert_array_equal(ours.predict(QUERIES), theirs.predict(QUERIES), strict=True)
+    np.testing.assert_allclose(np.hstack(ours.predict_proba(QUERIES)), np.hstack(theirs.predict_proba(QUERIES)))
+    assert [classes.tolist() for classes in ours.classes_] == [[0, 1, 2, 3], [0, 7], [0]]
+
+
+def test_each_output_of_a_frame_keeps_its_type():
+    y = pd.DataFrame({"number": pd.array(Y, "Int64"), "word": np.where(Y > 1, "high", "low")})
+    model = KNeighborsClassifier(1).fit(X, y)
+    assert [classes.dtype.kind for classes in model.classes_] == ["i", "O"]
+    assert model.predict(X).tolist() == y.to_numpy().tolist()
 
 
 @pytest.mark.parametrize("weights", [np.negative, np.zeros_like, np.ravel, lambda distances: distances * np.nan])

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from fastclf import KNeighborsClassifier
-from fastclf.solvers._screens import ProjectedScreen
-from tests import reference
+from fastclf.solvers.nearest._operands import dense_operand
+from fastclf.solvers.nearest._screens import ProjectedScreen
+from tests.fastclf.neighbors.brute_force import assert_nearest, table
 
 ROWS, QUERIES, WIDTH = 10_000, 1000, 128
 
@@ -41,19 +42,21 @@ DATA = {
 }
 
 
-def search(rows):
+def search(rows, metric="euclidean"):
     X, queries = rows[:ROWS], rows[ROWS:]
-    model = KNeighborsClassifier().fit(X, np.arange(ROWS) % 2)
+    model = KNeighborsClassifier(metric=metric).fit(X, np.arange(ROWS) % 2)
     distances, found = model.kneighbors(queries)
-    expected_distances, expected = reference.neighbours(X, queries[::20], 5)
-    np.testing.assert_array_equal(found[::20], expected)
-    np.testing.assert_allclose(distances[::20], expected_distances, rtol=1e-14)
-    return model._packed._screen(queries, 5)
+    assert_nearest((distances[::20], found[::20]), table(queries[::20], X, metric), metric)
+    return model._packed._screen(dense_operand(queries, model._packed._metric), 5)
 
 
 @pytest.mark.parametrize("name", DATA)
 def test_rows_near_a_subspace_are_projected(name):
     assert isinstance(search(DATA[name]()), ProjectedScreen)
+
+
+def test_cosine_is_projected_too():
+    assert isinstance(search(low_rank(0.05), "cosine"), ProjectedScreen)
 
 
 def test_isotropic_rows_keep_the_plain_screen():

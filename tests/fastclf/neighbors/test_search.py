@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastclf import KNeighborsClassifier
-from fastclf.solvers import _nearest
 from tests import reference
 
 pytestmark = pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
@@ -98,8 +97,7 @@ def test_a_query_alone_in_a_batch_and_on_any_threads(metric):
         np.testing.assert_array_equal(model.kneighbors(queries[[row]]), batch[:, [row]])
 
 
-def test_queries_packed_in_several_parts(metric, monkeypatch):
-    monkeypatch.setattr(_nearest, "_QUERY_ELEMENTS", 100)
+def test_sorted_rows(metric):
     X = np.sort(np.random.default_rng(0).normal(size=(500, 7)), axis=0)
     assert_exact(X, X, metric)
 

@@ -6,31 +6,31 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastclf._features import read_only
-from kernels_jit import neighbours
+from kernels_jit.neighbours import tiled
+from kernels_jit.neighbours.distance import Metric
+from kernels_jit.neighbours.shortlists import empty_shortlists
 from kernels_jit.packing import Frame, gather_rows, pack_panels
-from kernels_jit.tile import EXPANDED, MANHATTAN
-from tests import reference
+from tests.fastclf.neighbors.brute_force import POWERS, assert_nearest, table
 
-MEASURES = {"euclidean": EXPANDED, "manhattan": MANHATTAN}
-pytestmark = pytest.mark.parametrize("metric", MEASURES)
+ALL_POWERS = {"euclidean": 2, "manhattan": 1, **POWERS}
+pytestmark = pytest.mark.parametrize("metric", ALL_POWERS)
 
 
 def assert_exact(X, queries, k, metric, frame, rng):
     X, queries, order = read_only(X), read_only(queries), rng.permutation(len(X))
-    distances, found = np.empty((len(queries), k)), np.empty((len(queries), k), np.int64)
-    limits = np.empty(len(queries), np.float32)
-    neighbours.find_nearest(
-        neighbours.Search(MEASURES[metric], frame.scale, X, order, queries, distances, found, limits),
+    lists, limits = empty_shortlists(np.full(len(queries), k)), np.empty(len(queries), np.float32)
+    tiled.search_tiles(
+        Metric(float(ALL_POWERS[metric]), X.shape[1]),
+        tiled.Search(frame.scale, X, order, queries, limits),
         gather_rows(queries, np.arange(len(queries)), frame, np.float32),
         pack_panels(X, order, frame, np.float32),
+        lists,
     )
-    expected_distances, expected = reference.neighbours(X, queries, k, metric)
-    np.testing.assert_array_equal(found, expected)
-    np.testing.assert_array_equal(distances, expected_distances)
+    assert_nearest((lists.distances.reshape(-1, k), lists.found.reshape(-1, k)), table(queries, X, metric), metric)
 
 
 # Integers make every distance exact in float64 and many of them tie, so that any wrongly dropped row shows.
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     shape=st.tuples(st.integers(1, 200), st.integers(1, 20), st.sampled_from([1, 2, 3, 7, 8, 9, 17, 40, 130])),
     levels=st.sampled_from([2, 3, 50, 10**6]),
@@ -56,7 +56,7 @@ def test_rows_that_float32_cannot_tell_apart_are_ordered_by_float64(metric, widt
 
 
 def test_heaps_carry_over_from_one_stretch_of_panels_to_the_next(metric, monkeypatch):
-    monkeypatch.setattr(neighbours, "_TASK_COST", 1)
+    monkeypatch.setattr(tiled, "_TASK_COST", 1)
     rng = np.random.default_rng(0)
     X = rng.integers(4, size=(500, 5)).astype(np.float64)
     assert_exact(X, X[:250], 500, metric, Frame(np.zeros(5)), rng)

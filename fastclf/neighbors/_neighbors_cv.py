@@ -1,0 +1,158 @@
+"""Neighbour models that pick their own k."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils._param_validation import StrOptions
+
+from fastclf._estimator import fitting
+from fastclf._features import Features
+from fastclf.neighbors._classifier import KNeighborsClassifier
+from fastclf.neighbors._regressor import KNeighborsRegressor
+from fastclf.neighbors._search import Summary
+from fastclf.neighbors._supervised import Array, NeighborModel
+
+
+class _FoldModel(NeighborModel):
+    """A fold's model as a scorer sees it. One search for the held-out rows answers for every smaller k."""
+
+    _held_out: Features = None
+
+    def hold_out(self, X: Features, k: int, leave_one_out: bool) -> None:
+        self._neighbours = self.kneighbors(None if leave_one_out else X, k)
+        self._held_out, self._leave_one_out = X, leave_one_out
+
+    def _summarised(self, X: Any, k: Any, summary: Summary, outputs: int = 1) -> list[Array]:
+        if self._held_out is not None:
+            if X is self._held_out and k is None:
+                return summary(*(table[:, : self.n_neighbors].copy() for table in self._neighbours))
+            if self._leave_one_out and X is not None:
+                raise ValueError("With cv=None, a scorer can only predict the very X that it is given. Set cv.")
+        return super()._summarised(X, k, summary, outputs)
+
+
+class _FoldClassifier(_FoldModel, KNeighborsClassifier):
+    pass
+
+
+class _FoldRegressor(_FoldModel, KNeighborsRegressor):
+    pass
+
+
+class _NeighborsCV(NeighborModel):
+    _fold_model: ClassVar[type[_FoldModel]]
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NeighborModel._parameter_constraints,
+        "n_neighbors": ["array-like"],
+        "cv": ["cv_object"],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+    }
+
+    def __init__(
+        self,
+        n_neighbors: Any = (1, 3, 5, 7, 9, 11, 15, 21, 31),
+        *,
+        cv: Any = None,
+        scoring: Any = None,
+        weights: Any = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float = 2,
+        metric: str = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            weights=weights,
+            algorithm=algorithm,
+            leaf_size=leaf_size,
+            p=p,
+            metric=metric,
+            metric_params=metric_params,
+            n_jobs=n_jobs,
+        )
+        self.cv = cv
+        self.scoring = scoring
+
+    @property
+    def _default_k(self) -> int:
+        return self.n_neighbors_
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Remember all rows, and score every k. Weights count in the predictions and in the scores."""
+        if not len(self.n_neighbors) or not all(isinstance(k, Integral) and int(k) > 0 for k in self.n_neighbors):
+            raise ValueError(f"n_neighbors must be a list of positive integers, but is {self.n_neighbors!r}.")
+        self.ks_ = np.array(self.n_neighbors, np.int64)
+        super().fit(X, y, sample_weight)
+        self.scores_ = np.array([self._scores(*fold) for fold in self._folds(indexable(y)[0], groups)])
+        if not len(self.scores_):
+            raise ValueError(f"cv={self.cv!r} gave no folds.")
+        # Summed as GridSearchCV sums them, so that rounding breaks a tie the same way.
+        means = self.scores_.T.copy().mean(axis=1)
+        if np.isnan(means).all():
+            raise ValueError("Every k has a score of NaN. Check scoring, and the size and classes of each fold.")
+        best = np.nanargmax(means)
+        self.n_neighbors_, self.best_score_ = int(self.ks_[best]), float(means[best])
+        return self
+
+    def _folds(self, y: Any, groups: Any) -> Iterator[tuple[_FoldModel, Features, Any, Array | None]]:
+        """Each fold's model, and its held-out rows, targets and weights."""
+        X, weights = self._fit_X, self._sample_weight
+        model = self._fold_model(**{name: getattr(self, name) for name in self._fold_model._get_param_names()})
+        if self.cv is None:
+            model.__dict__.update(vars(self))
+            yield model, X, y, weights
+            return
+        rows = np.arange(X.shape[0])
+        for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
+            train, test = rows[train], rows[test]
+            known = X[:, train] if self.effective_metric_ == "precomputed" else X
+            model.set_params(n_neighbors=1)
+            model.fit(known[train], _safe_indexing(y, train), None if weights is None else weights[train])
+            yield model, known[test], _safe_indexing(y, test), None if weights is None else weights[test]
+
+    def _scores(self, model: _FoldModel, X: Features, y: Any, weights: Array | None) -> Array:
+        """One fold's score for each k; NaN where it has fewer rows than k."""
+        candidates = len(model._packed) - (self.cv is None)
+        possible, scores = self.ks_ <= candidates, np.full(len(self.ks_), np.nan)
+        if not possible.any():
+            raise ValueError(
+                f"Every n_neighbors is above the {candidates} rows that a fold can have as neighbours "
+                f"(n_samples={self.n_samples_fit_})."
+            )
+        if weights is not None and not weights.any():
+            raise ValueError("A fold holds out no row that has any weight. Use fewer folds.")
+        model.hold_out(X, self.ks_[possible].max(), self.cv is None)
+        scorer, keywords = check_scoring(model, self.scoring), {} if weights is None else {"sample_weight": weights}
+        for place in np.flatnonzero(possible):
+            model.n_neighbors = int(self.ks_[place])
+            scores[place] = scorer(model, X, y, **keywords)
+        return scores
+
+
+class KNeighborsClassifierCV(_NeighborsCV, KNeighborsClassifier):
+    """`KNeighborsClassifier` at the k of `n_neighbors` that scores best; by default, in leave-one-out accuracy.
+
+    It sets `n_neighbors_`, `best_score_`, and `scores_[fold, k]` over `ks_`. A tie goes to the earlier k.
+    With `cv=None`, all the leave-one-out predictions are scored together, as one fold.
+    """
+
+    _fold_model = _FoldClassifier
+
+
+class KNeighborsRegressorCV(_NeighborsCV, KNeighborsRegressor):
+    """`KNeighborsRegressor` at the k of `n_neighbors` that scores best; by default, in leave-one-out R².
+
+    It sets `n_neighbors_`, `best_score_`, and `scores_[fold, k]` over `ks_`. A tie goes to the earlier k.
+    With `cv=None`, all the leave-one-out predictions are scored together, as one fold.
+    """
+
+    _fold_model = _FoldRegressor

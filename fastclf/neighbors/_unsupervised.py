@@ -1,0 +1,99 @@
+"""Neighbours without a target, by number or by radius."""
+
+from itertools import pairwise
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf._estimator import fitting
+from fastclf._features import checked_features
+from fastclf._jobs import threads_for
+from fastclf.neighbors._search import NeighborSearch
+from fastclf.solvers.nearest._index import FIRST_ROOM, Array, Neighbourhoods
+
+
+class NearestNeighbors(NeighborSearch):
+    """The exact k nearest training rows, or all those within a radius.
+
+    The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NeighborSearch._parameter_constraints,
+        "radius": [Interval(Real, 0, None, closed="both"), None],
+    }
+
+    def __init__(
+        self,
+        *,
+        n_neighbors: int = 5,
+        radius: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: str = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.radius = radius
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Remember the rows."""
+        self._remember(checked_features(self, X, fitting=True), None)
+        return self
+
+    def _within(self, X: Any, radius: Any) -> Neighbourhoods:
+        check_is_fitted(self)
+        total, batches = self._batches(X, FIRST_ROOM)
+        radii, pieces = _checked_radii(self.radius if radius is None else radius, total), []
+        for part, queries in batches:
+            with threads_for(self.n_jobs):
+                distances, found, starts = self._packed.within(queries, radii[part])
+            if X is None:
+                own = np.flatnonzero(found == np.arange(part.start, part.stop).repeat(np.diff(starts)))
+                distances, found = np.delete(distances, own), np.delete(found, own)
+                starts = starts - np.searchsorted(own, starts)
+            pieces.append((distances, found, np.diff(starts)))
+        distances, found, counts = map(np.concatenate, zip(*pieces, strict=True))
+        return Neighbourhoods(distances, found, np.append(0, counts.cumsum()))
+
+    def radius_neighbors(
+        self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
+    ) -> Any:
+        """For each query, an array of distances and one of row numbers: those within the radius or on it.
+
+        The radius is a number, or one for each query. Results are nearest first, whatever `sort_results` says.
+        Without X the training rows are the queries, and none is its own neighbour.
+        """
+        distances, found, starts = self._within(X, radius)
+        return (_split(distances, starts), _split(found, starts)) if return_distance else _split(found, starts)
+
+    def radius_neighbors_graph(
+        self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
+    ) -> Any:
+        """`radius_neighbors` as a CSR matrix with a row for each query, holding ones or the distances."""
+        return self._graph(lambda: self._within(X, radius), mode)
+
+
+def _checked_radii(radius: Any, queries: int) -> Array:
+    radii = np.asarray(radius)
+    if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
+        raise ValueError(f"The radius must be a number that is not negative, or an array of such, but is {radius!r}.")
+    if radii.shape not in ((), (1,), (queries,)):
+        raise ValueError(f"There must be one radius, or one for each of the {queries} queries, but not {radii.shape}.")
+    return np.broadcast_to(radii, queries)
+
+
+def _split(values: Array, starts: Array) -> Array:
+    return np.fromiter((values[first:stop] for first, stop in pairwise(starts)), object, len(starts) - 1)

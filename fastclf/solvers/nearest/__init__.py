@@ -1,0 +1,1 @@
+"""Indexes for exact nearest neighbours."""

@@ -1,0 +1,34 @@
+"""Choosing an index. All give the same neighbours, so only cost decides."""
+
+from scipy import sparse
+
+from fastclf._features import Features
+from fastclf.gram._inverted import inverted_cost
+from fastclf.solvers.nearest._brute_force import BruteForce
+from fastclf.solvers.nearest._index import Array, Index
+from fastclf.solvers.nearest._inverted import InvertedIndex
+from fastclf.solvers.nearest._precomputed import Precomputed
+from kernels_jit.neighbours.distance import Metric
+from kernels_jit.neighbours.tiled import screen_cost
+from kernels_jit.tile import DOT, MINKOWSKI
+
+_FREE_ELEMENTS = 1 << 24  # that any sparse matrix may take when made dense
+_MOST_GROWTH = 16  # dense elements for each non-zero, beyond those
+
+
+def _stays_sparse(X: Features, metric: Metric) -> bool:
+    if X.shape[0] * X.shape[1] > max(_FREE_ELEMENTS, _MOST_GROWTH * X.nnz):
+        return True
+    return screen_cost(metric) > inverted_cost(X, DOT if metric.power in (1, 2) else MINKOWSKI)
+
+
+def choose_index(X: Features, rows: Array, metric: Metric | None, algorithm: str) -> Index:
+    """An index of the rising row numbers `rows` of X. Without a metric, X holds the distances.
+
+    Every `algorithm` gets the same index.
+    """
+    if metric is None:
+        return Precomputed(X.shape[0], rows)
+    if sparse.issparse(X) and _stays_sparse(X, metric):
+        return InvertedIndex(X, rows, metric)
+    return BruteForce(X, rows, metric)
