@@ -1,7 +1,10 @@
 """Fast, exact logistic regression, kernel SVMs and nearest neighbours with scikit-learn's API."""
 
 from fastclf import pairwise
+from fastclf.linear._least_squares import LinearRegression
 from fastclf.linear._logistic import LogisticRegression
+from fastclf.linear._ridge import Ridge, RidgeClassifier
+from fastclf.linear._ridge_cv import RidgeCV
 from fastclf.neighbors._classifier import KNeighborsClassifier
 from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
 from fastclf.neighbors._regressor import KNeighborsRegressor
@@ -18,7 +21,11 @@ __all__ = [
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
+    "LinearRegression",
     "LogisticRegression",
     "NearestNeighbors",
+    "Ridge",
+    "RidgeCV",
+    "RidgeClassifier",
     "pairwise",
 ]

@@ -1,0 +1,186 @@
+"""What the least-squares estimators share, and `LinearRegression`."""
+
+import time
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf._estimator import fitting
+from fastclf._features import Features, check_values, checked_features, kernel_matrix
+from fastclf._jobs import N_JOBS, serial_blas, threads_for
+from fastclf._targets import checked_weights, regression_targets
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
+from fastclf.solvers.least_squares._choice import best_problem
+from fastclf.solvers.least_squares._iterative import GradientDescent
+from fastclf.solvers.least_squares._problem import Direct, Problem
+from kernels_jit.linear.gradient_step import linear_scores
+
+Array = np.ndarray
+
+MOST_ITERATIONS = 10_000  # for max_iter=None
+_DEFAULT_TOL = 1e-6
+
+
+def regression_table(y: Any, rows: int) -> tuple[Array, bool]:
+    """Finite float64 targets with a column for each, and whether y was a vector."""
+    y = y.toarray() if sparse.issparse(y) else y
+    if y is None or np.asarray(y).ndim != 2:
+        return regression_targets(y, rows)[:, None], True
+    y = np.asarray(y)
+    if len(y) != rows or not y.size:
+        raise ValueError(f"y has shape {y.shape}, but needs one or more columns for the {rows} samples of X.")
+    return regression_targets(y.ravel(), y.size).reshape(y.shape), False
+
+
+def solving() -> Any:
+    """Solvers find overflow themselves, and name its cause."""
+    return np.errstate(over="ignore", invalid="ignore", divide="ignore")
+
+
+class LeastSquaresModel(BaseEstimator):
+    """Coefficients for one or more targets, and their scores."""
+
+    fit_intercept: bool
+    n_jobs: int | None
+
+    def _set_model(self, problem: Problem, theta: Array, dtype: np.dtype, flat: bool) -> None:
+        """Shaped as in scikit-learn's Ridge. `flat` says that y was a vector."""
+        theta = theta.astype(dtype)
+        # From the rounded coefficients, whose error far means would magnify.
+        intercepts = problem.intercepts(theta).astype(dtype)
+        if not (np.isfinite(theta).all() and np.isfinite(intercepts).all()):
+            raise ValueError(f"The coefficients overflow {dtype}. Scale X or y.")
+        self.coef_: Array = np.ascontiguousarray(theta[:, 0] if len(intercepts) == 1 else theta.T)
+        self.intercept_: Any = (intercepts[0] if flat else intercepts) if self.fit_intercept else 0.0
+
+    def _forget(self, *names: str) -> None:
+        """Drop attributes that an earlier fit may have set, and that this one may not."""
+        for name in set(names) & set(vars(self)):
+            delattr(self, name)
+
+    def _theta(self) -> Array:
+        """A row for each target: the coefficients, then the intercept."""
+        coef = np.atleast_2d(self.coef_)
+        return np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))]).astype(np.float64, order="C")
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = checked_features(self, X, fitting=False)
+        with threads_for(self.n_jobs), solving():
+            scores = linear_scores(kernel_matrix(X), np.zeros(X.shape[1]), self._theta())
+            scores = np.ascontiguousarray(scores.T, np.result_type(X.dtype, np.asarray(self.coef_)))
+        if not np.isfinite(scores).all():
+            check_values(X)
+            raise ValueError("The scores overflow. Scale X as it was scaled for the fit.")
+        return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):
+    def predict(self, X: Any) -> Array:
+        """One value for each row, or for each row and target."""
+        return self._scores(X)
+
+
+class SolvedOnce(LeastSquaresModel):
+    """A model at given penalties, with the user's choice of solver and limits."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **STOPPING_CONSTRAINTS,
+        "fit_intercept": ["boolean"],
+        "copy_X": ["boolean"],
+        "positive": ["boolean"],
+        "solver": [StrOptions({"auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs", "gd"})],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
+        "max_iter": [None, Interval(Integral, 1, None, closed="left")],
+        "n_jobs": N_JOBS,
+    }
+
+    def _solve(self, X: Features, targets: Array, weights: Array | None, alphas: Array, flat: bool) -> Problem:
+        source, start = MemorySource(Chunk(X, targets, weights)), None
+        if self.warm_start and hasattr(self, "coef_") and self._theta().shape == (len(alphas), X.shape[1] + 1):
+            start = self._theta()
+        deadline = time.monotonic() + (self.max_time or np.inf)
+        limits = float(self.tol), self.max_iter or MOST_ITERATIONS, deadline, bool(self.verbose)
+        self._forget("loss_curve_")
+        with Stopping(type(self).__name__, *limits) as stopping, serial_blas(), solving():
+            problem: Problem
+            if self.solver == "gd":
+                problem = GradientDescent(
+                    source, self.fit_intercept, stopping, start, self.learning_rate, self.positive
+                )
+                self.loss_curve_ = problem.losses
+            else:
+                problem = best_problem(
+                    source, self.fit_intercept, stopping, penalised=all(alphas), positive=self.positive, start=start
+                )
+            theta, self.n_iter_, method = problem.solve(alphas)
+            self._set_model(problem, theta, X.dtype, flat)
+        self.solver_ = method if self.solver == "auto" else self.solver
+        return problem
+
+
+class LinearRegression(LeastSquaresRegressor, SolvedOnce):
+    """Ordinary least squares. Where columns are collinear, it gives the shortest solution.
+
+    The arguments and attributes are those of scikit-learn's class; docs/least-squares.md lists the others.
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = _DEFAULT_TOL,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        solver: str = "auto",
+        learning_rate: float = 0.01,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.verbose = verbose
+        self.warm_start = warm_start
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of integer weight counts as that many rows."""
+        X = checked_features(self, X, fitting=True)
+        targets, flat = regression_table(y, X.shape[0])
+        problem = self._solve(X, targets, checked_weights(sample_weight, X), np.zeros(targets.shape[1]), flat)
+        self._forget("rank_", "singular_")
+        if isinstance(problem, Direct) and not sparse.issparse(X):
+            with serial_blas(), solving():
+                self._describe_rank(problem, X, flat)
+        if not flat:
+            self.coef_ = np.atleast_2d(self.coef_)
+        return self
+
+    def _describe_rank(self, problem: Direct, X: Features, flat: bool) -> None:
+        values = problem.singular_values()
+        self.rank_, self.singular_ = len(values), np.pad(values, (0, min(X.shape) - len(values))).astype(X.dtype)
+        # scikit-learn's cut depends on the columns' scales, so it applies only where it was asked for.
+        if self.tol > _DEFAULT_TOL and len(values) and values[-1] <= self.tol * values[0]:
+            self.rank_ = int(np.count_nonzero(values > self.tol * values[0]))
+            self._set_model(problem, problem.truncated(self.rank_), X.dtype, flat)

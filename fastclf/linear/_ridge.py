@@ -1,0 +1,183 @@
+"""Ridge regression, and the classifier that regresses on labels of ±1."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassifierMixin
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.multiclass import is_multilabel
+
+from fastclf._estimator import fitting
+from fastclf._features import checked_features
+from fastclf._targets import checked_weights, class_factors, encoded_labels, weighted_classes
+from fastclf.linear._least_squares import Array, LeastSquaresRegressor, SolvedOnce, regression_table
+
+_MOST_CLASSES = 20_000
+
+
+def checked_alphas(name: str, given: Any) -> Array:
+    """A number or a list of them as a vector."""
+    alphas = np.asarray(given).ravel()
+    if not alphas.size or alphas.dtype.kind not in "iuf" or not (np.isfinite(alphas) & (alphas >= 0)).all():
+        raise ValueError(f"{name} must be finite numbers that are not negative, but is {given!r}.")
+    return alphas.astype(np.float64)
+
+
+class _Penalised(SolvedOnce):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **SolvedOnce._parameter_constraints,
+        "alpha": [Interval(Real, 0, None, closed="left"), "array-like"],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        learning_rate: float = 0.01,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+        self.learning_rate = learning_rate
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+        self.verbose = verbose
+        self.warm_start = warm_start
+
+    def _alphas(self, targets: int) -> Array:
+        alphas = checked_alphas("alpha", self.alpha)
+        if len(alphas) not in (1, targets):
+            raise ValueError(f"alpha has {len(alphas)} penalties, but the number of targets is {targets}.")
+        return np.broadcast_to(alphas, targets)
+
+
+class Ridge(LeastSquaresRegressor, _Penalised):
+    """Least squares with an L2 penalty: it minimises Σ weight × error² + alpha × Σ coefficient².
+
+    The arguments and attributes are those of scikit-learn's class; docs/least-squares.md lists the others.
+    """
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of integer weight counts as that many rows."""
+        X = checked_features(self, X, fitting=True)
+        targets, flat = regression_table(y, X.shape[0])
+        self._solve(X, targets, checked_weights(sample_weight, X), self._alphas(targets.shape[1]), flat)
+        return self
+
+
+class RidgeClassifier(ClassifierMixin, _Penalised):
+    """`Ridge` on targets of +1 for a row's class and −1 for the others. A 0/1 matrix y gives a row several labels."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **_Penalised._parameter_constraints,
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+    }
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        class_weight: Any = None,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+        learning_rate: float = 0.01,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+    ) -> None:
+        super().__init__(
+            alpha,
+            fit_intercept=fit_intercept,
+            copy_X=copy_X,
+            max_iter=max_iter,
+            tol=tol,
+            solver=solver,
+            positive=positive,
+            random_state=random_state,
+            learning_rate=learning_rate,
+            n_jobs=n_jobs,
+            max_time=max_time,
+            verbose=verbose,
+            warm_start=warm_start,
+        )
+        self.class_weight = class_weight
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. A row of integer weight counts as that many rows."""
+        X = checked_features(self, X, fitting=True)
+        weights = checked_weights(sample_weight, X)
+        table = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        if table.ndim == 2 and is_multilabel(table):
+            members = regression_table(table, X.shape[0])[0] > 0
+            self.classes_: Array = np.arange(members.shape[1])
+            self._indicator: tuple[np.dtype, Any] | None = table.dtype, type(y) if sparse.issparse(y) else None
+            weights = self._weighted(weights, np.arange(2), members.T.astype(np.intp))
+        else:
+            self.classes_, labels = encoded_labels(y, X.shape[0])
+            count, self._indicator = len(self.classes_), None
+            if count > _MOST_CLASSES:
+                raise ValueError(
+                    f"y has {count} classes, above the limit of {_MOST_CLASSES}. Is it a regression target?"
+                )
+            members = labels[:, None] == np.arange(count == 2, count)
+            weights = self._weighted(weights, self.classes_, labels[None])
+            if weights is not None:
+                weighted_classes(labels, weights, count)
+        self._solve(X, np.where(members, 1.0, -1.0), weights, self._alphas(members.shape[1]), flat=False)
+        return self
+
+    def _weighted(self, weights: Array | None, classes: Array, labellings: Array) -> Array | None:
+        """The weights times the class weights of each labelling."""
+        if self.class_weight is None:
+            return weights
+        product = np.ones(labellings.shape[1]) if weights is None else weights
+        for labels in labellings:
+            product = product * class_factors(self.class_weight, classes, labels, weights)[labels]
+        if not product.any():
+            raise ValueError("class_weight leaves no row with any weight.")
+        return product
+
+    def decision_function(self, X: Any) -> Array:
+        """The regressions' values: one for each row with two classes, else one for each row and class."""
+        return self._scores(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score; with several labels, a matrix that marks the positive scores."""
+        scores = self._scores(X)
+        if self._indicator is None:
+            return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+        dtype, sparse_type = self._indicator
+        marks = (scores > 0).astype(dtype)
+        return sparse_type(marks) if sparse_type else marks
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

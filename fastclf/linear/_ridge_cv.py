@@ -1,0 +1,150 @@
+"""Ridge regression that picks its own penalty."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import check_cv
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastclf._estimator import fitting
+from fastclf._features import checked_features
+from fastclf._jobs import N_JOBS, serial_blas
+from fastclf._targets import checked_weights
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.linear._least_squares import MOST_ITERATIONS, Array, LeastSquaresRegressor, regression_table, solving
+from fastclf.linear._ridge import Ridge, checked_alphas
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.least_squares._choice import direct_problem
+from fastclf.solvers.least_squares._folds import Folds, r_squared
+from fastclf.solvers.least_squares._problem import Problem
+
+_LARGEST_SPECTRUM = 30_000
+
+
+class _Echo(RegressorMixin, BaseEstimator):
+    """What a scorer is given in place of a model, with the predictions in place of X."""
+
+    def predict(self, predictions: Array) -> Array:
+        return predictions
+
+
+class RidgeCV(LeastSquaresRegressor):
+    """`Ridge` at the best of `alphas`: by exact leave-one-out errors, or with `cv` by the folds' mean R².
+
+    The arguments and attributes are those of scikit-learn's class. A tie goes to the earlier alpha.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "alphas": ["array-like", Interval(Real, 0, None, closed="neither")],
+        "fit_intercept": ["boolean"],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+        "cv": ["cv_object"],
+        "gcv_mode": [StrOptions({"auto", "svd", "eigen"}), None],
+        "store_cv_results": ["boolean"],
+        "alpha_per_target": ["boolean"],
+        "n_jobs": N_JOBS,
+    }
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        fit_intercept: bool = True,
+        scoring: Any = None,
+        cv: Any = None,
+        gcv_mode: str | None = None,
+        store_cv_results: bool = False,
+        alpha_per_target: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.scoring = scoring
+        self.cv = cv
+        self.gcv_mode = gcv_mode
+        self.store_cv_results = store_cv_results
+        self.alpha_per_target = alpha_per_target
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the penalties, then fit all rows at the best. Weights count in the fits and in the scores."""
+        alphas = checked_alphas("alphas", self.alphas)
+        X = checked_features(self, X, fitting=True)
+        targets, flat = regression_table(y, X.shape[0])
+        rows = Chunk(X, targets, checked_weights(sample_weight, X))
+        self._forget("cv_results_")
+        with Stopping("RidgeCV", Ridge().tol, MOST_ITERATIONS) as stopping, serial_blas(), solving():
+            if self.cv is None:
+                problem, scores = self._leave_one_out(rows, alphas, flat)
+            else:
+                problem, scores = self._k_fold(rows, alphas, flat, groups, stopping)
+            if np.isnan(scores).all(axis=1).any():
+                raise ValueError("Every alpha has a score of NaN. Check scoring; R² needs two held-out rows.")
+            best, top = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
+            self.alpha_: Any = best if len(best) > 1 else float(best[0])
+            self.best_score_: Any = top if len(best) > 1 else float(top[0])
+            self._set_model(problem, problem.solve(np.broadcast_to(best, problem.targets)).theta, X.dtype, flat)
+        return self
+
+    def _leave_one_out(self, rows: Chunk, alphas: Array, flat: bool) -> tuple[Problem, Array]:
+        """The problem of all rows, and a row of scores for each alpha to be chosen."""
+        X, y, weights = rows
+        if not alphas.all():
+            raise ValueError("Leave-one-out needs positive alphas. To try 0, pass cv.")
+        if (len(y) if weights is None else np.count_nonzero(weights)) < 2:
+            raise ValueError("Leave-one-out needs two rows with weight, but there is only 1 sample.")
+        if min(X.shape) > _LARGEST_SPECTRUM:
+            raise ValueError(f"Leave-one-out would decompose a square matrix of {min(X.shape)} rows. Pass cv=5.")
+        problem = direct_problem(MemorySource(rows), self.fit_intercept)
+        squares, residuals = problem.leave_one_out(alphas, self.store_cv_results or self.scoring is not None)
+        scores = -(squares if self.alpha_per_target else squares.mean(axis=0, keepdims=True)) / len(y)
+        if residuals is None:
+            return problem, scores
+        if self.scoring is None:
+            results = residuals**2 if weights is None else residuals**2 * weights[:, None, None]
+        else:
+            results = y[:, :, None] - residuals
+            parts: list[Any] = list(range(y.shape[1])) if flat or self.alpha_per_target else [slice(None)]
+            scores = np.array(
+                [
+                    [self._score(_Echo(), each, y[:, k], weights) for each in np.moveaxis(results[:, k], -1, 0)]
+                    for k in parts
+                ]
+            )
+        if self.store_cv_results:
+            self.cv_results_ = (results[:, 0] if flat else results).astype(X.dtype, copy=False)
+        return problem, scores
+
+    def _k_fold(self, rows: Chunk, alphas: Array, flat: bool, groups: Any, stopping: Stopping) -> tuple[Problem, Array]:
+        for name in ("store_cv_results", "alpha_per_target"):
+            if getattr(self, name):
+                raise ValueError(f"cv!=None and {name}=True are incompatible")
+        X, y, weights = rows.X, rows.labels[:, 0] if flat else rows.labels, rows.weights
+        numbers = np.arange(len(y))
+        splits = [(numbers[train], numbers[test]) for train, test in check_cv(self.cv).split(X, y, groups)]
+        if not splits or not all(len(part) if weights is None else weights[part].any() for s in splits for part in s):
+            raise ValueError("Every fold of cv needs rows with weight, to fit and to hold out.")
+        folds = Folds(MemorySource(rows), splits, self.fit_intercept, stopping)
+        scores, from_moments = np.empty((len(splits), len(alphas))), self.scoring is None and folds.held_out
+        for fold, (_, test) in enumerate(splits):
+            problem = folds.problem(fold, all(alphas))
+            held_out = () if from_moments else (X[test], y[test], None if weights is None else weights[test])
+            for a, alpha in enumerate(alphas):
+                theta = problem.solve(np.full(problem.targets, alpha)).theta
+                if from_moments:
+                    score = r_squared(folds.held_out[fold], theta, problem.intercepts(theta))
+                    scores[fold, a] = score if len(test) > 1 else np.nan
+                else:
+                    model = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
+                    model.n_features_in_ = X.shape[1]
+                    model._set_model(problem, theta, X.dtype, flat)
+                    scores[fold, a] = self._score(model, *held_out)
+        return folds.problem(None, all(alphas)), scores.mean(axis=0, keepdims=True)
+
+    def _score(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:
+        keywords = {} if weights is None else {"sample_weight": weights}
+        return float(get_scorer(self.scoring or "r2")(model, X, y, **keywords))

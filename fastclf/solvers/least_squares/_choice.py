@@ -1,0 +1,67 @@
+"""Which method suits a problem's shape."""
+
+import numpy as np
+from scipy import sparse
+
+from fastclf.data._source import Chunk, Source
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.least_squares._active_set import NonNegative
+from fastclf.solvers.least_squares._blocks import Array
+from fastclf.solvers.least_squares._iterative import ConjugateGradients, ProjectedGradients
+from fastclf.solvers.least_squares._problem import Direct, Problem
+from fastclf.solvers.least_squares._sums import Sums, first_row, product_sums
+from fastclf.solvers.least_squares._tall import Tall
+from fastclf.solvers.least_squares._wide import Wide
+
+_NARROW = 128  # so few columns are cheap to treat as tall, which no column's scale disturbs
+_LARGEST_GRAM = 2048  # for sparse X, and for the active set on wide X
+_MOST_QR_COST = 2e10  # duplicate rows send an unpenalised kernel form to a dense QR
+
+
+def _is_tall(shape: tuple[int, int]) -> bool:
+    return shape[1] <= max(shape[0], _NARROW)
+
+
+def suits_moments(source: Source) -> bool:
+    return _is_tall(source.shape) and (source.shape[1] <= _LARGEST_GRAM or not sparse.issparse(first_row(source).X))
+
+
+def _resolution(source: Source) -> float:
+    return 2 * float(np.finfo(first_row(source).X.dtype).eps)
+
+
+def _in_memory(source: Source) -> Chunk:
+    chunks = source.map(lambda chunk: chunk)
+    return chunks[0] if len(chunks) == 1 else source.take(np.arange(source.shape[0]))
+
+
+def tall_problem(source: Source, has_intercept: bool, sums: Sums | None = None) -> Tall:
+    return Tall(source, sums or product_sums(source, has_intercept), has_intercept, _resolution(source))
+
+
+def direct_problem(source: Source, has_intercept: bool) -> Direct:
+    """The form with the smaller Gram matrix."""
+    if _is_tall(source.shape):
+        return tall_problem(source, has_intercept)
+    return Wide(_in_memory(source), has_intercept, _resolution(source))
+
+
+def best_problem(
+    source: Source,
+    has_intercept: bool,
+    stopping: Stopping,
+    *,
+    penalised: bool,
+    positive: bool = False,
+    start: Array | None = None,
+) -> Problem:
+    """A direct method wherever a Gram matrix is affordable."""
+    rows, width = source.shape
+    if positive and (suits_moments(source) or width <= _LARGEST_GRAM):
+        return NonNegative(tall_problem(source, has_intercept), stopping)
+    if positive:
+        return ProjectedGradients(source, has_intercept, stopping, start)
+    small_kernel = rows <= _LARGEST_GRAM and (penalised or rows * rows * width <= _MOST_QR_COST)
+    if suits_moments(source) or small_kernel or not sparse.issparse(first_row(source).X):
+        return direct_problem(source, has_intercept)
+    return ConjugateGradients(source, has_intercept, stopping, start)

@@ -1,0 +1,75 @@
+"""The problems of a cross-validation. Where the folds divide the rows, one pass gives every fold's moments."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
+
+import numpy as np
+
+from fastclf.data._source import Chunk, MemorySource, Source
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.least_squares._blocks import Array, Result
+from fastclf.solvers.least_squares._choice import best_problem, suits_moments, tall_problem
+from fastclf.solvers.least_squares._problem import Problem
+from fastclf.solvers.least_squares._sums import Sums, pooled, product_sums
+
+_PIECE_ELEMENTS = 1 << 20
+_LEAST_PIECE_ROWS = 4096
+
+
+class Subset:
+    """Some rows of a source, fetched a piece at a time."""
+
+    def __init__(self, source: Source, rows: Array) -> None:
+        self._source, self._rows, self.shape = source, np.sort(rows), (len(rows), source.shape[1])
+
+    def _chunks(self) -> Iterator[Chunk]:
+        each = max(_LEAST_PIECE_ROWS, _PIECE_ELEMENTS // self.shape[1])
+        return (self._source.take(self._rows[first : first + each]) for first in range(0, len(self._rows), each))
+
+    def reduce(self, summand: Callable[[Chunk], Array]) -> Array:
+        return reduce(np.add, map(summand, self._chunks()))
+
+    def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
+        return [function(chunk) for chunk in self._chunks()]
+
+    def take(self, rows: Array) -> Chunk:
+        return self._source.take(self._rows[rows])
+
+
+class Folds:
+    """`splits` holds each fold's training rows and held-out rows."""
+
+    def __init__(
+        self, source: Source, splits: Sequence[tuple[Array, Array]], has_intercept: bool, stopping: Stopping
+    ) -> None:
+        self._source, self._splits, self._has_intercept, self._stopping = source, splits, has_intercept, stopping
+        rows, width = source.shape
+        self.held_out: list[Sums] = []  # each fold's, if they are worth their memory
+        if suits_moments(source) and len(splits) * width <= max(rows // 10, _PIECE_ELEMENTS // width):
+            self.held_out = [product_sums(Subset(source, test), True) for _, test in splits]
+
+        def is_all(*parts: Array) -> bool:
+            return bool((np.bincount(np.concatenate(parts), minlength=rows) == 1).all())
+
+        self._divide_rows = is_all(*(test for _, test in splits)) and all(is_all(*split) for split in splits)
+
+    def problem(self, fold: int | None, penalised: bool) -> Problem:
+        """That of a fold's training rows, or of all rows."""
+        source = self._source if fold is None else Subset(self._source, self._splits[fold][0])
+        if self.held_out and self._divide_rows:
+            sums = pooled([part for other, part in enumerate(self.held_out) if other != fold])
+            sums = sums if self._has_intercept else sums.about(np.zeros_like(sums.means))
+            return tall_problem(source, self._has_intercept, sums)
+        if fold is not None and not suits_moments(source):
+            # The other methods make many passes, so fetch the rows once.
+            source = MemorySource(source.take(np.arange(source.shape[0])))
+        return best_problem(source, self._has_intercept, self._stopping, penalised=penalised)
+
+
+def r_squared(held_out: Sums, theta: Array, intercepts: Array) -> float:
+    """The targets' mean R², from the moments of the held-out rows."""
+    width = len(theta)
+    gram, products = np.hsplit(held_out.products, [width])
+    totals, biases = held_out.squares[width:], held_out.means[width:] - held_out.means[:width] @ theta - intercepts
+    errors = (totals + (theta * (gram @ theta - 2 * products)).sum(axis=0)).clip(0) + held_out.weight * biases**2
+    return float(np.where(totals > 0, 1 - errors / np.where(totals > 0, totals, 1), errors == 0).mean())

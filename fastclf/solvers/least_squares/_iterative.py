@@ -1,0 +1,153 @@
+"""Methods that need no Gram matrix: conjugate gradients, and the textbook's gradient descent."""
+
+import math
+
+import numpy as np
+
+from fastclf._features import kernel_matrix, read_only
+from fastclf.data._source import Chunk, Source
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.least_squares._blocks import Array
+from fastclf.solvers.least_squares._problem import Problem, Solution
+from fastclf.solvers.least_squares._sums import column_sums
+from kernels_jit.linear.residual_step import residual_step
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_PLAIN_STEPS = 100  # before the diagonal is tried as a preconditioner
+_FACE_STEPS = 25  # between two projections
+_HALVINGS = 40
+
+
+class _Passes(Problem):
+    """`start` is None, or has a row for each target: coefficients, then the intercept."""
+
+    def __init__(self, source: Source, has_intercept: bool, stopping: Stopping, start: Array | None) -> None:
+        self.sums, self.width = column_sums(source, has_intercept), source.shape[1]
+        self._source, self._has_intercept, self._stopping = source, has_intercept, stopping
+        self._start = np.zeros((self.targets, self.width + 1)) if start is None else start
+
+    def _pass(self, theta: Array, target: int | None) -> Array:
+        """Half the squared error's gradient, then that error. Without a target, the labels are zero."""
+
+        def summand(chunk: Chunk) -> Array:
+            labels = np.empty(0) if target is None else chunk.labels[:, target]
+            weights = np.empty(0) if chunk.weights is None else chunk.weights
+            return residual_step(kernel_matrix(chunk.X), read_only(labels), read_only(weights), theta)
+
+        return self._source.reduce(summand)
+
+
+class ConjugateGradients(_Passes):
+    """`tol` bounds the gradient relative to that at zero, with every column scaled to norm 1."""
+
+    def solve(self, alphas: Array) -> Solution:
+        theta, iterations = np.empty((self.width, self.targets)), np.zeros(self.targets, np.int32)
+        for target, alpha in enumerate(alphas):
+            self._alpha, self._steps = float(alpha), 0
+            diagonal = self.sums.squares[: self.width] + alpha
+            self._inverses = 1 / np.where(diagonal > 0, diagonal, np.inf)
+            with self._stopping.part(target / self.targets, 1 / self.targets):
+                pull = -self._gradient(np.zeros(self.width), target)
+                self._first = self._size(pull)
+                # Without a penalty, only a start at zero ends at the shortest solution.
+                point = self._start[target, :-1].copy() if alpha and self._first else np.zeros(self.width)
+                if self._first:
+                    self._minimise(point, -self._gradient(point, target) if point.any() else pull)
+            theta[:, target], iterations[target] = point, self._steps
+        return Solution(theta, iterations, "sparse_cg")
+
+    def _gradient(self, theta: Array, target: int | None = None) -> Array:
+        """Over the centred columns; without a target, it is the Hessian times θ."""
+        means = self.sums.means[: self.width]
+        level = 0.0 if target is None else self.sums.means[self.width + target]
+        sums = self._pass(np.append(theta, level - means @ theta), target)
+        return sums[:-2] - sums[-2] * means + self._alpha * theta
+
+    def _size(self, pull: Array) -> float:
+        return math.sqrt(pull @ (pull * self._inverses))
+
+    def _is_done(self, pull: Array) -> bool:
+        gap = self._size(pull) / self._first
+        self._stopping.report(gap)
+        return gap <= max(self._stopping.tol, 100 * _EPSILON) or self._stopping.exhausted(self._steps)
+
+    def _minimise(self, theta: Array, pull: Array) -> None:
+        # Scaled steps leave the span of the rows, and only a penalty on tall data brings them back soon.
+        scalable = self._alpha > 0 and self._source.shape[0] >= self.width
+        if not self._descend(theta, pull, 1.0, _PLAIN_STEPS if scalable else math.inf):
+            self._descend(theta, pull, self._inverses, math.inf)
+
+    def _descend(self, theta: Array, pull: Array, scales: Array | float, steps: float) -> bool:
+        """Update θ and minus its gradient in place, and say if it ended within `steps`. A scale of zero fixes a θⱼ."""
+        direction, before, last = np.zeros(self.width), math.inf, self._steps + steps
+        while not self._is_done(pull if np.all(scales) else pull * (scales != 0)):
+            if self._steps >= last:
+                return False
+            scaled = pull * scales
+            product = pull @ scaled
+            direction, before = scaled + product / before * direction, product
+            turned = self._gradient(direction)
+            curvature = direction @ turned
+            self._steps += 1
+            if not curvature > _EPSILON * (direction**2 @ self.sums.squares[: self.width]):
+                self._stopping.fall_short("Rounding ended its progress; raise tol or alpha.")
+                break
+            theta += product / curvature * direction
+            pull -= product / curvature * turned
+        return True
+
+
+class ProjectedGradients(ConjugateGradients):
+    """No negative coefficient: conjugate gradients over those that may move, then a search along the projection."""
+
+    def _minimise(self, theta: Array, pull: Array) -> None:
+        if theta.min() < 0:
+            pull += self._gradient(theta.clip(None, 0))
+            theta.clip(0, out=theta)
+        while not self._is_done(pull * (free := (theta > 0) | (pull > 0))):
+            step = np.zeros(self.width)
+            self._descend(step, pull.copy(), free * self._inverses, _FACE_STEPS)
+            for _ in range(_HALVINGS):
+                move = np.maximum(step, -theta)
+                turned = self._gradient(move)
+                if move @ turned < 1.98 * (move @ pull):
+                    break
+                step /= 2
+            else:
+                self._stopping.fall_short("Rounding ended its progress; raise tol or alpha.")
+                return
+            theta += move
+            pull -= turned
+
+
+class GradientDescent(_Passes):
+    """θ ← θ (1 − rate × α / m) − rate / m × Σ (θ·x − y) x, until the update's L1 norm is under `tol`."""
+
+    def __init__(
+        self, source: Source, has_intercept: bool, stopping: Stopping, start: Array | None, rate: float, positive: bool
+    ) -> None:
+        super().__init__(source, has_intercept, stopping, start)
+        self._rate, self._floor = rate, np.append(np.full(self.width, 0 if positive else -np.inf), -np.inf)
+        self.losses: list[float] = []  # (SSE + α ‖θ‖²) / 2m before each update
+
+    def solve(self, alphas: Array) -> Solution:
+        self._theta = theta = np.maximum(self._start, self._floor, order="C")
+        theta[:, -1] *= self._has_intercept
+        penalties, weight = np.outer(alphas, np.append(np.ones(self.width), 0)), self.sums.weight
+        at_zero = float((self.sums.norms()[self.width :] ** 2).sum()) / (2 * weight)
+        while True:
+            sums = np.array([self._pass(row, target) for target, row in enumerate(theta)])
+            self.losses.append(float(sums[:, -1].sum() + (penalties * theta**2).sum()) / (2 * weight))
+            # On a quadratic, the loss rises only if the steps diverge.
+            if not self.losses[-1] <= self.losses[max(len(self.losses) - 2, 0)] + 1e-9 * at_zero:
+                raise ValueError(f"Gradient descent diverges: learning_rate={self._rate:g} is too large for this X.")
+            update = np.maximum(-self._rate / weight * (sums[:, :-1] + penalties * theta), self._floor - theta)
+            update[:, -1] *= self._has_intercept
+            theta += update
+            size = float(np.abs(update).sum())
+            self._stopping.report(size)
+            if size < self._stopping.tol or self._stopping.exhausted(len(self.losses)):
+                return Solution(theta[:, :-1].T, np.full(self.targets, len(self.losses), np.int32), "gd")
+
+    def intercepts(self, theta: Array) -> Array:
+        return self._theta[:, -1]

@@ -1,0 +1,157 @@
+"""More columns than rows: θ = Xᵀc, where (XXᵀ + αI) c = y. Here X and y are centred, and scaled by √weight."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.solvers.least_squares._blocks import Array, Centred, in_order, spans
+from fastclf.solvers.least_squares._cholesky import SEVEN_DIGITS, TEN_DIGITS, ScaledCholesky
+from fastclf.solvers.least_squares._problem import Direct, HeldOut
+from fastclf.solvers.least_squares._sums import column_sums
+from fastclf.solvers.least_squares._triangle import Triangle, rounding
+
+_REFINEMENTS = 4
+_STRIPE_ROWS = 256
+_BAND_COLUMNS = 512
+
+
+class Wide(Direct):
+    """`resolution` is the relative rounding of X's own entries."""
+
+    def __init__(self, chunk: Chunk, has_intercept: bool, resolution: float) -> None:
+        X, labels, weights = self._chunk = chunk
+        self.sums, self.width = column_sums(MemorySource(chunk), has_intercept), X.shape[1]
+        self._resolution, self._means = resolution, self.sums.means[: self.width]
+        self._counted = np.ones(len(labels), bool) if weights is None else weights > 0
+        self._X = X if self._counted.all() else X[self._counted]
+        self._roots = np.ones((len(labels), 1)) if weights is None else np.sqrt(weights[self._counted, None])
+        # The direction that the intercept fits, and that centred columns are perpendicular to.
+        self._level = has_intercept * self._roots / np.sqrt(self.sums.weight)
+        self._y = self._levelled(self._roots * (labels[self._counted] - self.sums.means[self.width :]))
+
+    def _levelled(self, columns: Array) -> Array:
+        return columns - self._level * (self._level.T @ columns)
+
+    def _bands(self) -> Iterator[tuple[slice, Centred]]:
+        """X, centred a band of columns at a time."""
+        if sparse.issparse(self._X):
+            yield slice(None), Centred(self._X, self._means)
+            return
+        for band in spans(self.width, len(self._y), _BAND_COLUMNS):
+            yield band, Centred(self._X[:, band], self._means[band])
+
+    def _times(self, theta: Array) -> Array:
+        return self._levelled(self._roots * sum(X.times(theta[band]) for band, X in self._bands()))
+
+    def _transposed_times(self, dual: Array) -> Array:
+        dual = self._roots * self._levelled(dual)
+        return np.vstack([X.transposed_times(dual) for _, X in self._bands()])
+
+    @cached_property
+    def _kernel(self) -> Array:
+        """XXᵀ, with a typical eigenvalue in place of the zero that centring leaves."""
+        rows = len(self._y)
+        kernel = np.zeros((rows, rows))
+        for _, X in self._bands():
+            _add_lower_products(X.values, kernel)
+        kernel = np.where(np.tri(rows, dtype=bool), kernel, kernel.T) * self._roots * self._roots.T
+        kernel = self._levelled(self._levelled(kernel).T)
+        kernel += kernel.diagonal().mean() * self._level * self._level.T
+        return kernel
+
+    @cached_property
+    def _noise(self) -> float:
+        """The singular value that the rounding of X's entries alone would give."""
+        typical = float(np.median(self.sums.norms()[: self.width]))
+        return self._resolution * typical * (1 + np.sqrt(self.width / len(self._y)))
+
+    @cached_property
+    def _factor(self) -> ScaledCholesky | None:
+        """The unpenalised kernel's, if the rows are clearly independent."""
+        factor = ScaledCholesky(self._kernel)
+        return factor if factor.is_complete and factor.stands_above(self._noise) else None
+
+    @cached_property
+    def _svd(self) -> tuple[Array, Array, int]:
+        """The left singular vectors, the singular values and the rank, from a QR factorisation of Xᵀ."""
+        self.method = "qr"
+        X, rows = self._X, len(self._y)
+        used = np.unique(X.indices) if sparse.issparse(X) else np.arange(self.width)
+        X = X.tocsc() if sparse.issparse(X) else X
+        triangle = Triangle(rows, 0)
+        for band in spans(len(used), rows):
+            columns = X[:, used[band]].toarray() if sparse.issparse(X) else X[:, band]
+            triangle.add(self._levelled(self._roots * (columns - self._means[used[band]])).T, np.empty((0, 0)))
+        _, values, Vt = np.linalg.svd(triangle.R)
+        return Vt.T, values, int(np.count_nonzero(values > self._noise + rounding(len(used), rows) * values[0]))
+
+    def _solve_some(self, alpha: float, targets: Array) -> Array:
+        factor = ScaledCholesky(self._kernel, alpha) if alpha else self._factor
+        if factor is not None and factor.is_complete:
+            return self._refined(factor.solve, alpha, targets, _REFINEMENTS * (factor.condition > TEN_DIGITS))
+        return self._along_leading(self._svd[2], alpha, targets)
+
+    def _along_leading(self, rank: int, alpha: float, targets: Array) -> Array:
+        vectors, values = self._svd[0][:, :rank], self._svd[1][:rank, None]
+        return self._refined(lambda y: vectors @ (vectors.T @ y / (values**2 + alpha)), alpha, targets, _REFINEMENTS)
+
+    def _refined(self, solve: Callable[[Array], Array], alpha: float, targets: Array, refinements: int) -> Array:
+        y = self._y[:, targets]
+        dual = solve(y)
+        theta = self._transposed_times(dual)
+        for _ in range(refinements):
+            step = solve(y - self._times(theta) - alpha * dual)
+            dual += step
+            theta += self._transposed_times(step)
+        return theta
+
+    def singular_values(self) -> Array:
+        if self._factor is None or self._factor.condition > SEVEN_DIGITS:
+            return self._svd[1][: self._svd[2]]
+        root = np.empty_like(self._kernel)
+        root[self._factor.kept] = self._factor.triangle().T
+        return np.linalg.svd(self._levelled(root), compute_uv=False)[: len(root) - self._level.any()]
+
+    def truncated(self, rank: int) -> Array:
+        return self._along_leading(rank, 0.0, np.arange(self.targets))
+
+    def leave_one_out(self, alphas: Array, keep_residuals: bool) -> HeldOut:
+        eigenvalues, vectors = self._spectrum(float(alphas.min()))
+        along, squared = vectors.T @ self._y, vectors**2
+        residuals = np.zeros((len(self._counted), self.targets, len(alphas)))
+        for a, alpha in enumerate(alphas):
+            inverses = 1 / (eigenvalues[:, None] + alpha)
+            # The residuals are α × dual and 1 − leverage is α × the inverse's diagonal: neither cancels.
+            dual = vectors @ (inverses * along)
+            residuals[self._counted, :, a] = dual / (squared @ inverses) / self._roots
+            if keep_residuals and not self._counted.all():
+                residuals[~self._counted, :, a] = self._weightless_residuals(alpha)
+        squares = ((self._roots[:, :, None] * residuals[self._counted]) ** 2).sum(axis=0)
+        return HeldOut(squares, residuals if keep_residuals else None)
+
+    def _spectrum(self, least_alpha: float) -> tuple[Array, Array]:
+        """The kernel's eigenvalues and eigenvectors, which have no part along the level."""
+        eigenvalues, vectors = np.linalg.eigh(self._kernel)
+        if eigenvalues[-1] > SEVEN_DIGITS * (eigenvalues[0] + least_alpha):
+            eigenvalues, vectors = self._svd[1] ** 2, self._svd[0]
+        return eigenvalues, self._levelled(vectors)
+
+    def _weightless_residuals(self, alpha: float) -> Array:
+        X, labels, _ = self._chunk
+        theta = self._solve_some(alpha, np.arange(self.targets))
+        return labels[~self._counted] - X[~self._counted] @ theta - self.intercepts(theta)
+
+
+def _add_lower_products(rows: Array, kernel: Array) -> None:
+    """Add the rows' dot products to the lower triangle, in stripes side by side."""
+
+    def add(stripe: slice) -> None:
+        products = rows[stripe] @ rows[: stripe.stop].T
+        kernel[stripe, : stripe.stop] += products.toarray() if sparse.issparse(products) else products
+
+    stripes = [slice(first, min(first + _STRIPE_ROWS, len(kernel))) for first in range(0, len(kernel), _STRIPE_ROWS)]
+    for _ in in_order(add, stripes[::-1], len(stripes)):
+        pass
