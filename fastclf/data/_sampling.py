@@ -26,8 +26,13 @@ def dense_sample(X: Features) -> Array:
     return sample.toarray() if sparse.issparse(sample) else sample
 
 
-def column_medians(sample: Array) -> Array:
+def column_medians(sample: Features) -> Array:
     """A centre that outliers do not move, and that keeps a column of mostly equal values mostly zero."""
+    if sparse.issparse(sample):
+        medians = np.zeros(sample.shape[1])
+        filled = np.flatnonzero(2 * np.bincount(sample.indices) >= sample.shape[0])
+        medians[filled] = column_medians(sample[:, filled].toarray())
+        return medians
     return np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
 
 

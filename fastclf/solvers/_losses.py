@@ -1,6 +1,8 @@
 """The losses of linear models, as functions of raw scores with a row for each output."""
 
+import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -8,6 +10,25 @@ from scipy.special import expit, softmax
 from kernels_jit.linear.losses import SIGMOID, SOFTMAX
 
 _SATURATED = 700  # log odds beyond which the lesser probability underflows
+
+
+class Loss(Protocol):
+    """What solvers know of a loss. `LogLoss` describes each member."""
+
+    @property
+    def code(self) -> int: ...
+
+    @property
+    def outputs(self) -> int: ...
+
+    @property
+    def ignores_common_shift(self) -> bool: ...
+
+    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float: ...
+
+    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray: ...
+
+    def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -29,6 +50,10 @@ class LogLoss:
     def ignores_common_shift(self) -> bool:
         """Whether adding one number to all of a row's scores changes nothing."""
         return self.classes > 2
+
+    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float:
+        """The weighted sum of these rows' losses where every score is zero."""
+        return float(len(labels) if weights is None else weights.sum()) * math.log(self.classes)
 
     def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each example's second derivative with respect to the scores first[p] and second[p]."""

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastclf._features import check_values, kernel_matrix, read_only
-from fastclf.data._sampling import PIECE_ELEMENTS, SAMPLE_ROWS, column_medians, sample_rows
+from fastclf.data._sampling import PIECE_ELEMENTS, SAMPLE_ROWS, column_medians, dense_sample, sample_rows
 from fastclf.data._source import Chunk, MemorySource, Source
-from fastclf.solvers._losses import LogLoss
+from fastclf.solvers._losses import Loss
 from kernels_jit.linear.gradient_step import Examples, gradient_step, linear_scores
 from kernels_jit.linear.moments import weighted_moments, weighted_squares
 
@@ -35,7 +35,7 @@ class Objective:
     θ has a row for each output: the coefficients, then the intercept, which stays zero if there is none.
     """
 
-    loss: LogLoss
+    loss: Loss
     ridge: float
     source: Source
     centre: Array
@@ -73,26 +73,24 @@ class Objective:
         sums = self.boost * self.source.reduce(summand)
         return float(sums[-1]), sums[:-1].reshape(theta.shape)
 
-    def at(self, theta: Array) -> Point:
+    def smooth(self, theta: Array) -> Point:
         """Value and gradient, from one pass. The value is infinite where either overflows."""
         value, gradient = self._pass(theta, None)
         pull = self.ridges() * theta
         value += np.vdot(pull, theta) / 2
-        return Point(
-            theta,
-            value if np.isfinite([value, gradient.sum()]).all() else math.inf,
-            self.constrained(gradient + pull),
-        )
+        return Point(theta, value if np.isfinite([value, gradient.sum()]).all() else math.inf, gradient + pull)
+
+    def at(self, theta: Array) -> Point:
+        """The same, with the gradient among the allowed moves."""
+        point = self.smooth(theta)
+        return point._replace(gradient=self.constrained(point.gradient))
 
     def check_rows(self) -> None:
         """Raise the error that names what is wrong with X. Passes notice it for free; this explains it."""
         self.source.map(lambda chunk: check_values(chunk.X))
 
     def value_at_zero(self) -> float:
-        def weight(chunk: Chunk) -> Array:
-            return np.array(len(chunk.labels) if chunk.weights is None else chunk.weights.sum())
-
-        return self.boost * float(self.source.reduce(weight)) * math.log(self.loss.classes)
+        return self.boost * sum(self.source.map(lambda chunk: self.loss.at_zero(chunk.labels, chunk.weights)))
 
     def least_weight(self) -> float:
         """The least weight of a row that has any."""
@@ -114,7 +112,7 @@ class Objective:
 
     def typical_sizes(self) -> Array:
         """Each column's median distance from the centre, among a few rows that are off it; else infinity."""
-        sizes = np.abs(self.source.take(sample_rows(self.rows, SAMPLE_ROWS)).X - self.centre)
+        sizes = np.abs(dense_sample(self.source.take(sample_rows(self.rows, SAMPLE_ROWS)).X) - self.centre)
         ranked = np.sort(np.where(sizes > 0, sizes, np.inf), axis=0)
         return ranked[np.count_nonzero(sizes, axis=0) // 2, np.arange(len(self.centre))]
 

@@ -76,7 +76,8 @@ def _step(
     workers: int,
     each: int,
     loss: int,
-    examples: Examples,
+    X: Matrix,
+    columns: tuple[Array, Array, Array],
     theta: Array,
     direction: Array,
     room: Array,
@@ -85,6 +86,7 @@ def _step(
 ) -> None:
     for worker in prange(workers):
         for slab in claimed(queue):
+            examples = Examples(X, columns[0], columns[1], columns[2])
             stop = min((slab + 1) * each, len(examples.labels))
             losses[slab] = _step_slab(slab * each, stop, loss, examples, theta, direction, room[worker], sums[slab])
 
@@ -106,9 +108,21 @@ def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array 
     room = np.zeros((usable_threads(), 2 * len(theta) + 3, _BLOCK_ROWS))
     sums, losses = np.zeros((slabs, len(theta) + 1, theta.shape[1])), np.zeros(slabs)
     direction = theta[:0] if direction is None else direction
-    _step.run(slabs, rows * row_cost, each, loss, examples, theta, direction, room, sums, losses)
+    X, centre = examples[:2]
+    theta, direction = _folded(X, centre, theta), _folded(X, centre, direction)
+    _step.run(slabs, rows * row_cost, each, loss, X, examples[1:], theta, direction, room, sums, losses)
     with np.errstate(invalid="ignore", over="ignore"):
-        return float(losses.sum()), sums[:, :-1].sum(axis=0)
+        gradient = sums[:, :-1].sum(axis=0)
+        if isinstance(X, Csr):
+            gradient[:, :-1] -= gradient[:, -1:] * centre
+        return float(losses.sum()), gradient
+
+
+def _folded(X: Matrix, centre: Array, theta: Array) -> Array:
+    """Sparse products leave out the centre, so the intercept takes it up."""
+    if not (isinstance(X, Csr) and centre.any()):
+        return theta
+    return np.column_stack([theta[:, :-1], theta[:, -1] - theta[:, :-1] @ centre])
 
 
 @jit("parallel")
@@ -125,5 +139,5 @@ def linear_scores(X: Matrix, centre: Array, theta: Array) -> Array:
     rows, elements = len(X.starts) - 1 if isinstance(X, Csr) else len(X), _row_elements(X)
     row_cost = len(theta) * (elements + 1) * _ELEMENT_COST / 2
     each, out = slab_rows(rows, elements, row_cost, 0, _BLOCK_ROWS), np.empty((len(theta), rows))
-    _scores.run(-(-rows // each), rows * row_cost, each, X, centre, theta, out)
+    _scores.run(-(-rows // each), rows * row_cost, each, X, centre, _folded(X, centre, theta), out)
     return out
