@@ -12,6 +12,8 @@ from fastclf._features import check_values
 
 Array = np.ndarray
 
+_MOST_CLASSES = 20_000
+
 
 def _is_missing(label: Any) -> bool:
     # NaN is unequal to itself, and pandas' NA compares as NA.
@@ -72,6 +74,12 @@ def encoded_labels(y: Any, rows: int) -> tuple[Array, Array]:
     return classes, labels.astype(np.int32)
 
 
+def check_class_count(count: int) -> None:
+    """For linear models, which keep a row of coefficients for each class."""
+    if count > _MOST_CLASSES:
+        raise ValueError(f"y has {count} classes, above the limit of {_MOST_CLASSES}. Is it a regression target?")
+
+
 def checked_weights(sample_weight: Any, X: Any) -> Array | None:
     """Float64 weights that are finite, not negative and not all zero."""
     if sample_weight is None:
@@ -100,7 +108,7 @@ def class_factors(class_weight: Any, classes: Array, labels: Array, weights: Arr
     return factors
 
 
-def weighted_classes(labels: Array, weights: Array, count: int) -> Array:
+def weighted_classes(labels: Array, weights: Array | None, count: int) -> Array:
     """Which classes have any weight; at least two must."""
     present = np.bincount(labels, weights, count) > 0
     if np.count_nonzero(present) < 2:

@@ -6,20 +6,19 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
-from fastclf._features import Features, check_values, checked_features, kernel_matrix
-from fastclf._jobs import N_JOBS, serial_blas, threads_for
+from fastclf._features import Features, checked_features
+from fastclf._jobs import N_JOBS, serial_blas
 from fastclf._targets import checked_weights, regression_targets
 from fastclf.data._source import Chunk, MemorySource
+from fastclf.linear._base import LinearModel
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
 from fastclf.solvers.least_squares._choice import best_problem
 from fastclf.solvers.least_squares._iterative import GradientDescent
 from fastclf.solvers.least_squares._problem import Direct, Problem
-from kernels_jit.linear.gradient_step import linear_scores
 
 Array = np.ndarray
 
@@ -43,12 +42,7 @@ def solving() -> Any:
     return np.errstate(over="ignore", invalid="ignore", divide="ignore")
 
 
-class LeastSquaresModel(BaseEstimator):
-    """Coefficients for one or more targets, and their scores."""
-
-    fit_intercept: bool
-    n_jobs: int | None
-
+class LeastSquaresModel(LinearModel):
     def _set_model(self, problem: Problem, theta: Array, dtype: np.dtype, flat: bool) -> None:
         """Shaped as in scikit-learn's Ridge. `flat` says that y was a vector."""
         theta = theta.astype(dtype)
@@ -56,34 +50,8 @@ class LeastSquaresModel(BaseEstimator):
         intercepts = problem.intercepts(theta).astype(dtype)
         if not (np.isfinite(theta).all() and np.isfinite(intercepts).all()):
             raise ValueError(f"The coefficients overflow {dtype}. Scale X or y.")
-        self.coef_: Array = np.ascontiguousarray(theta[:, 0] if len(intercepts) == 1 else theta.T)
-        self.intercept_: Any = (intercepts[0] if flat else intercepts) if self.fit_intercept else 0.0
-
-    def _forget(self, *names: str) -> None:
-        """Drop attributes that an earlier fit may have set, and that this one may not."""
-        for name in set(names) & set(vars(self)):
-            delattr(self, name)
-
-    def _theta(self) -> Array:
-        """A row for each target: the coefficients, then the intercept."""
-        coef = np.atleast_2d(self.coef_)
-        return np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))]).astype(np.float64, order="C")
-
-    def _scores(self, X: Any) -> Array:
-        check_is_fitted(self)
-        X = checked_features(self, X, fitting=False)
-        with threads_for(self.n_jobs), solving():
-            scores = linear_scores(kernel_matrix(X), np.zeros(X.shape[1]), self._theta())
-            scores = np.ascontiguousarray(scores.T, np.result_type(X.dtype, np.asarray(self.coef_)))
-        if not np.isfinite(scores).all():
-            check_values(X)
-            raise ValueError("The scores overflow. Scale X as it was scaled for the fit.")
-        return scores[:, 0] if np.ndim(self.coef_) == 1 else scores
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+        self.coef_ = np.ascontiguousarray(theta[:, 0] if len(intercepts) == 1 else theta.T)
+        self.intercept_ = (intercepts[0] if flat else intercepts) if self.fit_intercept else 0.0
 
 
 class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):

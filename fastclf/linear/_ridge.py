@@ -5,16 +5,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import is_multilabel
 
 from fastclf._estimator import fitting
 from fastclf._features import checked_features
-from fastclf._targets import checked_weights, class_factors, encoded_labels, weighted_classes
+from fastclf._targets import check_class_count, checked_weights, class_factors, encoded_labels, weighted_classes
+from fastclf.linear._base import LinearClassifier
 from fastclf.linear._least_squares import Array, LeastSquaresRegressor, SolvedOnce, regression_table
-
-_MOST_CLASSES = 20_000
 
 
 def checked_alphas(name: str, given: Any) -> Array:
@@ -85,7 +83,7 @@ class Ridge(LeastSquaresRegressor, _Penalised):
         return self
 
 
-class RidgeClassifier(ClassifierMixin, _Penalised):
+class RidgeClassifier(LinearClassifier, _Penalised):
     """`Ridge` on targets of +1 for a row's class and −1 for the others. A 0/1 matrix y gives a row several labels."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -136,16 +134,13 @@ class RidgeClassifier(ClassifierMixin, _Penalised):
         table = y.toarray() if sparse.issparse(y) else np.asarray(y)
         if table.ndim == 2 and is_multilabel(table):
             members = regression_table(table, X.shape[0])[0] > 0
-            self.classes_: Array = np.arange(members.shape[1])
+            self.classes_ = np.arange(members.shape[1])
             self._indicator: tuple[np.dtype, Any] | None = table.dtype, type(y) if sparse.issparse(y) else None
             weights = self._weighted(weights, np.arange(2), members.T.astype(np.intp))
         else:
             self.classes_, labels = encoded_labels(y, X.shape[0])
             count, self._indicator = len(self.classes_), None
-            if count > _MOST_CLASSES:
-                raise ValueError(
-                    f"y has {count} classes, above the limit of {_MOST_CLASSES}. Is it a regression target?"
-                )
+            check_class_count(count)
             members = labels[:, None] == np.arange(count == 2, count)
             weights = self._weighted(weights, self.classes_, labels[None])
             if weights is not None:
@@ -164,17 +159,12 @@ class RidgeClassifier(ClassifierMixin, _Penalised):
             raise ValueError("class_weight leaves no row with any weight.")
         return product
 
-    def decision_function(self, X: Any) -> Array:
-        """The regressions' values: one for each row with two classes, else one for each row and class."""
-        return self._scores(X)
-
     def predict(self, X: Any) -> Array:
         """The class with the highest score; with several labels, a matrix that marks the positive scores."""
-        scores = self._scores(X)
         if self._indicator is None:
-            return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
+            return super().predict(X)
         dtype, sparse_type = self._indicator
-        marks = (scores > 0).astype(dtype)
+        marks = (self._scores(X) > 0).astype(dtype)
         return sparse_type(marks) if sparse_type else marks
 
     def __sklearn_tags__(self) -> Any:

@@ -30,6 +30,7 @@ def expected_failures(estimator):
     if isinstance(estimator, KNeighborsClassifier):
         return {
             "check_sample_weight_equivalence_on_dense_data": "a weight scales one vote; a repeated row takes several",
+            "check_sample_weight_equivalence_on_sparse_data": "a weight scales one vote; a repeated row takes several",
         }
     return {}
 

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.special import softmax
 from sklearn import linear_model
 from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.multiclass import OneVsRestClassifier
 
 from fastclf import LogisticRegression
 from tests import reference
@@ -32,6 +34,38 @@ def test_attributes_and_predictions_are_those_of_scikit_learn(classes):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=0, atol=1e-6, strict=True)
     for name in ("decision_function", "predict", "predict_proba", "predict_log_proba"):
         np.testing.assert_allclose(getattr(ours, name)(X), getattr(theirs, name)(X), rtol=0, atol=1e-6, strict=True)
+
+
+def test_one_against_all_is_scikit_learns():
+    X, y = drawn(200, 5, 4)
+    ours = LogisticRegression(multi_class="ovr", tol=0).fit(X, y)
+    theirs = OneVsRestClassifier(linear_model.LogisticRegression(tol=1e-12, solver="newton-cholesky")).fit(X, y)
+    for name in ("decision_function", "predict", "predict_proba"):
+        np.testing.assert_allclose(getattr(ours, name)(X), getattr(theirs, name)(X), rtol=0, atol=1e-6, strict=True)
+    np.testing.assert_allclose(np.exp(ours.predict_log_proba(X * 1e5)).sum(axis=1), 1)
+    assert ours.set_params(warm_start=True, tol=1e-4).fit(X, y).n_iter_.tolist() == [0] * 4
+
+
+def test_one_against_all_gives_every_model_the_class_weights():
+    X, y = drawn(200, 4, 4)
+    factors = np.array([5, 0, 0.1, 1])
+    model = LogisticRegression(multi_class="ovr", class_weight=dict(enumerate(factors)), warm_start=True).fit(X, y)
+    for k in (0, 2, 3):
+        alone = LogisticRegression().fit(X, y == k, factors[y])
+        np.testing.assert_array_equal(theta_of(model)[k], theta_of(alone)[0])
+    assert 1 not in model.predict(X * 1e6)
+    assert not model.predict_proba(X * 1e6)[:, 1].any()
+    assert 1 in model.set_params(class_weight=None).fit(X, y).predict(X)
+
+
+def test_sparse_coefficients_predict_and_resume_alike():
+    X, y = drawn(100, 4, 3)
+    model = LogisticRegression(warm_start=True, tol=0).fit(X, y)
+    coef, expected = model.coef_, model.predict_proba(X)
+    assert sparse.issparse(model.sparsify().coef_)
+    np.testing.assert_array_equal(model.predict_proba(X), expected)
+    np.testing.assert_array_equal(model.densify().coef_, coef)
+    assert model.sparsify().set_params(tol=1e-4).fit(X, y).n_iter_[0] == 0
 
 
 def test_log_probabilities_stay_finite_where_probabilities_underflow():
@@ -150,7 +184,6 @@ def test_other_spellings_give_the_same_model(arguments, same_as):
         ({"penalty": "l1"}, "L1.* yet"),
         ({"l1_ratio": 0.5}, "elastic-net.* yet"),
         ({"solver": "gd"}, "gd.* yet"),
-        ({"multi_class": "ovr"}, "ovr.* yet"),
         ({"C": 0}, "'C'"),
         ({"tol": -1}, "'tol'"),
         ({"class_weight": {7: 1}}, r"class_weight names \[7\]"),

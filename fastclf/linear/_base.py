@@ -1,0 +1,94 @@
+"""What fitted linear models share: their scores, and the classes that follow from them."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf._features import check_values, checked_features, kernel_matrix
+from fastclf._jobs import threads_for
+from kernels_jit.linear.gradient_step import linear_scores
+
+Array = np.ndarray
+
+
+class LinearModel(BaseEstimator):
+    """`coef_` is a vector, or a matrix with a row for each output; `intercept_` is a number or has one for each."""
+
+    coef_: Any
+    intercept_: Any
+    fit_intercept: bool
+    n_jobs: int | None
+
+    def _forget(self, *names: str) -> None:
+        """Drop attributes that an earlier fit may have set, and that this one may not."""
+        for name in set(names) & set(vars(self)):
+            delattr(self, name)
+
+    def _dense_coef(self) -> Array:
+        return self.coef_.toarray() if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+
+    def _theta(self) -> Array:
+        """A new float64 row for each output: the coefficients, then the intercept."""
+        coef = np.atleast_2d(self._dense_coef())
+        theta = np.empty((len(coef), coef.shape[1] + 1))
+        theta[:, :-1], theta[:, -1] = coef, self.intercept_
+        return theta
+
+    def _raw_scores(self, X: Any) -> tuple[Array, np.dtype]:
+        """Float64 scores with a row for each output, and the type of what users get from them."""
+        check_is_fitted(self)
+        X, theta = checked_features(self, X, fitting=False), self._theta()
+        if theta.shape[1] != X.shape[1] + 1:
+            raise ValueError(f"coef_ has {theta.shape[1] - 1} columns, but X has {X.shape[1]} features.")
+        with threads_for(self.n_jobs):
+            scores = linear_scores(kernel_matrix(X), np.zeros(X.shape[1]), theta)
+        dtype = np.result_type(X.dtype, getattr(self.coef_, "dtype", np.float64))
+        if not max(scores.max(), -scores.min()) <= float(np.finfo(dtype).max):
+            check_values(X)
+            raise ValueError("The scores overflow. Scale X as it was scaled for the fit.")
+        return scores, dtype
+
+    def _scores(self, X: Any) -> Array:
+        """The scores as users get them: a vector if `coef_` is one, else a column for each output."""
+        scores, dtype = self._raw_scores(X)
+        return np.ascontiguousarray(scores[0] if np.ndim(self.coef_) == 1 else scores.T, dtype)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    classes_: Array
+    _zero_is_positive = False
+
+    def decision_function(self, X: Any) -> Array:
+        """The raw scores: one for each row with two classes, else one for each row and class."""
+        scores, dtype = self._raw_scores(X)
+        return np.ascontiguousarray(scores[0] if len(scores) == 1 else scores.T, dtype)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        scores, _ = self._raw_scores(X)
+        return self.classes_[self._winners(scores)]
+
+    def _winners(self, scores: Array) -> Array:
+        if len(scores) > 1:
+            return scores.argmax(axis=0)
+        return (scores[0] >= 0 if self._zero_is_positive else scores[0] > 0).astype(np.intp)
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller after a strong L1 penalty."""
+        check_is_fitted(self)
+        self.coef_ = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        check_is_fitted(self)
+        self.coef_ = self._dense_coef()
+        return self

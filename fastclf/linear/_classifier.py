@@ -1,0 +1,118 @@
+"""From labels to fitted attributes, for the classifiers that minimise an `Objective`."""
+
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastclf._features import checked_features
+from fastclf._jobs import N_JOBS
+from fastclf._targets import check_class_count, checked_weights, class_factors, encoded_labels, weighted_classes
+from fastclf.data._source import Chunk
+from fastclf.linear._base import Array, LinearClassifier
+from fastclf.solvers._minimise import Solution
+from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
+
+# Intercepts that no other class's score falls to: where a row's scores sum to zero, and where they do not.
+_NEVER, _NEVER_AT_ALL = -1000, -1e30
+
+# It takes rows, their number of classes and a start.
+Solve = Callable[[Chunk, int, Array | None], Solution]
+
+
+def renumbered(rows: Chunk, present: Array) -> Chunk:
+    """The rows with labels that count the present classes only."""
+    if present.all():
+        return rows
+    return rows._replace(labels=(present * (present.cumsum() - 1)).astype(rows.labels.dtype)[rows.labels])
+
+
+def for_all_classes(theta: Array, present: Array) -> Array:
+    """θ with rows too for the classes that had no weight, which are never predicted."""
+    if present.all():
+        return theta
+    full = np.zeros((len(present), theta.shape[1]))
+    full[:, -1] = _NEVER
+    full[present] = theta if len(theta) > 1 else np.vstack([-theta, theta]) / 2
+    return full
+
+
+def offsets(coef: Array, centre: Array) -> Array | float:
+    """What centring takes from the scores. Not by BLAS, whose sums depend on its threads."""
+    return np.einsum("...j,j->...", coef, centre) if centre.any() else 0.0
+
+
+class Fitted(NamedTuple):
+    theta: Array
+    iterations: Array  # for each model
+
+
+def jointly(solve: Solve, rows: Chunk, present: Array, start: Array | None) -> Fitted:
+    """One model for all classes."""
+    count = int(present.sum())
+    if start is not None and count < len(present):
+        start = np.diff(start[present], axis=0) if count == 2 else start[present]
+    theta, iterations = solve(renumbered(rows, present), count, start)
+    return Fitted(for_all_classes(theta, present), np.array([iterations], np.int32))
+
+
+def one_against_all(solve: Solve, rows: Chunk, present: Array, start: Array | None, stopping: Stopping) -> Fitted:
+    """A binary model for each class. A row has the same weight in all of them."""
+    if len(present) == 2:
+        return jointly(solve, rows, present, start)
+    theta, iterations = np.zeros((len(present), rows.X.shape[1] + 1)), np.zeros(len(present), np.int32)
+    theta[:, -1] = _NEVER_AT_ALL
+    for k in np.flatnonzero(present):
+        binary = rows._replace(labels=(rows.labels == k).astype(rows.labels.dtype))
+        with stopping.part(k / len(present), 1 / len(present)):
+            theta[k : k + 1], iterations[k] = solve(binary, 2, None if start is None else start[k : k + 1])
+    return Fitted(theta, iterations)
+
+
+class SolvedClassifier(LinearClassifier):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **STOPPING_CONSTRAINTS,
+        "C": [Interval(Real, 1e-300, None, closed="both")],
+        "dual": ["boolean"],
+        "fit_intercept": ["boolean"],
+        "intercept_scaling": [Interval(Real, 0, None, closed="neither")],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "random_state": ["random_state"],
+        "max_iter": [Interval(Integral, 0, None, closed="left")],
+        "n_jobs": N_JOBS,
+    }
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Chunk, Array]:
+        """Set `classes_`. It gives the rows, with the class weights in their weights, and which classes have any."""
+        X = checked_features(self, X, fitting=True)
+        self.classes_, labels = encoded_labels(y, X.shape[0])
+        check_class_count(len(self.classes_))
+        weights = checked_weights(sample_weight, X)
+        if self.class_weight is not None:
+            factors = class_factors(self.class_weight, self.classes_, labels, weights)[labels]
+            weights = factors if weights is None else factors * weights
+        count = len(self.classes_)
+        # A class without weight stays out of the fit, in which its intercept would fall without end.
+        present = np.ones(count, bool) if weights is None else weighted_classes(labels, weights, count)
+        return Chunk(X, labels, weights), present
+
+    def _start(self, centre: Array) -> Array | None:
+        """The last solution over the centred columns, where `warm_start` asks for it and it has the right shape."""
+        shape = 1 if len(self.classes_) == 2 else len(self.classes_), len(centre)
+        if not (self.warm_start and hasattr(self, "coef_") and np.shape(self.coef_) == shape):
+            return None
+        theta = self._theta()
+        theta[:, -1] += offsets(theta[:, :-1], centre)
+        theta[theta[:, -1] <= _NEVER_AT_ALL / 2] = 0
+        return theta
+
+    def _set_model(self, theta: Array, centre: Array, dtype: np.dtype) -> None:
+        """`coef_` may be a view of θ."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.coef_ = theta[:, :-1].astype(dtype, copy=False)
+            # From the rounded coefficients, whose error a far centre would magnify.
+            self.intercept_ = (theta[:, -1] - offsets(self.coef_, centre)).astype(dtype)
+        if not (np.isfinite(self.intercept_).all() and (dtype == theta.dtype or np.isfinite(self.coef_).all())):
+            raise ValueError(f"The coefficients overflow {dtype}. Scale X.")
