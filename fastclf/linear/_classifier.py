@@ -10,9 +10,10 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastclf._features import checked_features
 from fastclf._jobs import N_JOBS
 from fastclf._targets import check_class_count, checked_weights, class_factors, encoded_labels, weighted_classes
-from fastclf.data._source import Chunk
+from fastclf.data._source import Chunk, MemorySource
 from fastclf.linear._base import Array, LinearClassifier
-from fastclf.solvers._minimise import Solution
+from fastclf.solvers._minimise import Solution, minimise
+from fastclf.solvers._objective import Objective, typical_row
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
 
 # Intercepts that no other class's score falls to: where a row's scores sum to zero, and where they do not.
@@ -20,6 +21,23 @@ _NEVER, _NEVER_AT_ALL = -1000, -1e30
 
 # It takes rows, their number of classes and a start.
 Solve = Callable[[Chunk, int, Array | None], Solution]
+
+
+class Penalty(NamedTuple):
+    """The weights of ½ Σ coefficient² and of Σ |coefficient| against the summed loss."""
+
+    ridge: float
+    l1: float
+
+    @classmethod
+    def of(cls, C: float, l1_share: float) -> "Penalty":
+        return cls((1 - l1_share) / float(C), l1_share / float(C))
+
+
+def penalised_minimum(objective: Objective, l1: float, start: Array | None, stopping: Stopping) -> Solution:
+    if l1:
+        raise ValueError("An L1 or elastic-net penalty is not supported yet.")
+    return minimise(objective, start, stopping)
 
 
 def renumbered(rows: Chunk, present: Array) -> Chunk:
@@ -97,6 +115,9 @@ class SolvedClassifier(LinearClassifier):
         # A class without weight stays out of the fit, in which its intercept would fall without end.
         present = np.ones(count, bool) if weights is None else weighted_classes(labels, weights, count)
         return Chunk(X, labels, weights), present
+
+    def _centre(self, rows: Chunk) -> Array:
+        return typical_row(MemorySource(rows)) if self.fit_intercept else np.zeros(rows.X.shape[1])
 
     def _start(self, centre: Array) -> Array | None:
         """The last solution over the centred columns, where `warm_start` asks for it and it has the right shape."""

@@ -15,9 +15,10 @@ from fastclf._jobs import N_JOBS, serial_blas
 from fastclf._targets import checked_weights, regression_targets
 from fastclf.data._source import Chunk, MemorySource
 from fastclf.linear._base import LinearModel
+from fastclf.solvers._gradient_descent import GradientDescent
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
 from fastclf.solvers.least_squares._choice import best_problem
-from fastclf.solvers.least_squares._iterative import GradientDescent
+from fastclf.solvers.least_squares._iterative import Descended
 from fastclf.solvers.least_squares._problem import Direct, Problem
 
 Array = np.ndarray
@@ -84,10 +85,9 @@ class SolvedOnce(LeastSquaresModel):
         with Stopping(type(self).__name__, *limits) as stopping, serial_blas(), solving():
             problem: Problem
             if self.solver == "gd":
-                problem = GradientDescent(
-                    source, self.fit_intercept, stopping, start, self.learning_rate, self.positive
-                )
-                self.loss_curve_ = problem.losses
+                descent = GradientDescent(self.learning_rate, stopping, positive=self.positive)
+                problem = Descended(source, self.fit_intercept, descent, start)
+                self.loss_curve_ = descent.losses
             else:
                 problem = best_problem(
                     source, self.fit_intercept, stopping, penalised=all(alphas), positive=self.positive, start=start

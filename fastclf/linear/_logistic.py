@@ -1,6 +1,6 @@
 """Logistic regression."""
 
-import math
+import warnings
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -8,15 +8,28 @@ import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastclf._estimator import fitting, not_built
+from fastclf._estimator import fitting
 from fastclf.data._source import Chunk, MemorySource
-from fastclf.linear._classifier import SolvedClassifier, jointly, one_against_all
+from fastclf.linear._classifier import Penalty, SolvedClassifier, jointly, one_against_all, penalised_minimum
+from fastclf.solvers._gradient_descent import GradientDescent
 from fastclf.solvers._losses import LogLoss
-from fastclf.solvers._minimise import Solution, minimise
-from fastclf.solvers._objective import Array, Objective, typical_row
+from fastclf.solvers._minimise import Solution
+from fastclf.solvers._objective import Array, Objective
 from fastclf.solvers._stopping import Stopping
 
 METHOD_NAMES = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}
+
+
+def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
+    """As in scikit-learn, a named penalty overrules `l1_ratio`."""
+    if penalty == "elasticnet" and l1_ratio is None:
+        raise ValueError('penalty="elasticnet" needs an L1 ratio between 0 and 1.')
+    if penalty not in ("l1", "l2"):
+        return float(l1_ratio or 0)
+    share = float(penalty == "l1")
+    if l1_ratio and l1_ratio != share:
+        warnings.warn(f"penalty={penalty!r} overrules an L1 ratio of {l1_ratio}.", UserWarning, stacklevel=5)
+    return share
 
 
 class LogisticModel(SolvedClassifier):
@@ -49,11 +62,14 @@ class LogisticRegression(LogisticModel):
     the relative Newton decrement, whatever the columns' scales, and `max_time` is in seconds.
     """
 
+    learning_rate = 0.01  # for pickles from before it was an argument
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **SolvedClassifier._parameter_constraints,
         "penalty": [StrOptions({"deprecated", "l1", "l2", "elasticnet", "none"}), None],
         "l1_ratio": [Interval(Real, 0, 1, closed="both"), None],
         "solver": [StrOptions({*METHOD_NAMES, "gd"})],
+        "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "multi_class": [StrOptions({"auto", "deprecated", "multinomial", "ovr"})],
     }
 
@@ -76,6 +92,7 @@ class LogisticRegression(LogisticModel):
         warm_start: bool = False,
         n_jobs: int | None = None,
         max_time: float | None = None,
+        learning_rate: float = 0.01,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -93,17 +110,21 @@ class LogisticRegression(LogisticModel):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.max_time = max_time
+        self.learning_rate = learning_rate
 
     @fitting
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
-        ridge, stopping = self._ridge(), Stopping.of(self)
+        penalty, stopping = self._penalty(), Stopping.of(self)
         rows, present = self._read(X, y, sample_weight)
-        centre = typical_row(MemorySource(rows)) if self.fit_intercept else np.zeros(rows.X.shape[1])
+        descent = GradientDescent(self.learning_rate, stopping, penalty.l1) if self.solver == "gd" else None
+        centre = np.zeros(rows.X.shape[1]) if descent else self._centre(rows)
 
         def solve(rows: Chunk, classes: int, start: Array | None) -> Solution:
-            objective = Objective(LogLoss(classes), ridge, MemorySource(rows), centre, self.fit_intercept)
-            return minimise(objective, start, stopping)
+            objective = Objective(LogLoss(classes), penalty.ridge, MemorySource(rows), centre, self.fit_intercept)
+            if descent:
+                return descent.minimise(objective, start)
+            return penalised_minimum(objective, penalty.l1, start, stopping)
 
         self._one_against_all = self.multi_class == "ovr"
         with stopping:
@@ -112,14 +133,12 @@ class LogisticRegression(LogisticModel):
             else:
                 theta, self.n_iter_ = jointly(solve, rows, present, self._start(centre))
         self._set_model(theta, centre, rows.X.dtype)
+        self._forget("loss_curve_")
+        if descent:
+            self.loss_curve_ = descent.losses
         return self
 
-    def _ridge(self) -> float:
-        """The L2 penalty's weight against the summed loss."""
-        if self.solver == "gd":
-            raise not_built(self, 'solver="gd"')
-        if self.penalty in (None, "none") or math.isinf(self.C):
-            return 0.0
-        if self.penalty in ("l1", "elasticnet") or self.l1_ratio:
-            raise not_built(self, f"an L1 or elastic-net penalty (penalty={self.penalty!r}, l1_ratio={self.l1_ratio})")
-        return 1 / float(self.C)
+    def _penalty(self) -> Penalty:
+        if self.penalty in (None, "none"):
+            return Penalty(0.0, 0.0)
+        return Penalty.of(self.C, l1_share(self.penalty, self.l1_ratio))

@@ -86,6 +86,8 @@ class Ridge(LeastSquaresRegressor, _Penalised):
 class RidgeClassifier(LinearClassifier, _Penalised):
     """`Ridge` on targets of +1 for a row's class and −1 for the others. A 0/1 matrix y gives a row several labels."""
 
+    _indicator: tuple[np.dtype, Any] | None = None  # the types of a matrix y
+
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **_Penalised._parameter_constraints,
         "class_weight": [dict, StrOptions({"balanced"}), None],
@@ -135,7 +137,7 @@ class RidgeClassifier(LinearClassifier, _Penalised):
         if table.ndim == 2 and is_multilabel(table):
             members = regression_table(table, X.shape[0])[0] > 0
             self.classes_ = np.arange(members.shape[1])
-            self._indicator: tuple[np.dtype, Any] | None = table.dtype, type(y) if sparse.issparse(y) else None
+            self._indicator = table.dtype, type(y) if sparse.issparse(y) else None
             weights = self._weighted(weights, np.arange(2), members.T.astype(np.intp))
         else:
             self.classes_, labels = encoded_labels(y, X.shape[0])

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import expit, softmax
 
-from kernels_jit.linear.losses import SIGMOID, SOFTMAX
+from kernels_jit.linear.losses import SIGMOID, SOFTMAX, SQUARED
 
 _SATURATED = 700  # log odds beyond which the lesser probability underflows
 
@@ -73,3 +73,22 @@ class LogLoss:
             return np.where(np.abs(scores[0]) < _SATURATED, np.abs(moves[0]), 0)
         live = scores > scores.max(axis=0) - _SATURATED
         return np.where(live, moves, -np.inf).max(axis=0) - np.where(live, moves, np.inf).min(axis=0)
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    """Half the squared difference between one score and a float label."""
+
+    code = SQUARED
+    outputs = 1
+    ignores_common_shift = False
+
+    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float:
+        return float((labels**2 if weights is None else labels**2 * weights).sum()) / 2
+
+    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.ones_like(scores)
+
+    def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """Zero: this loss has no tail that vanishes without end."""
+        return np.zeros(scores.shape[1])

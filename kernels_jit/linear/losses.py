@@ -19,12 +19,17 @@ from kernels_jit.simd.vector import (
     if_equal,
     lane_sum,
     maximum,
+    minimum,
     octet_zero,
     spread,
 )
 
 SIGMOID = 0  # one score; labels 0 and 1
 SOFTMAX = 1  # a score for each class; labels are class numbers
+SQUARED = 2  # ½ (score − label)²
+# A label's sign is the row's class and its size the margin asked for. The shortfall is r = |label| − sign × score.
+SQUARED_HINGE = 3  # ½ max(r, 0)²
+SMOOTH_HINGE = 4  # the same up to r = 1, then r − ½
 
 
 @jit("inline")
@@ -79,6 +84,21 @@ def _softmax(scores: Array, at: int, labels: Any, weights: Any, direction: Array
     return (top - own + _log1p(own_odds - 1 + other_odds)) * weights
 
 
+@jit("inline")
+def _quadratic(loss: int, scores: Array, at: int, labels: Any, weights: Any, direction: Array) -> Any:
+    """The losses whose slope is the shortfall, kept within limits."""
+    zero = octet_zero()
+    least, most = -math.inf if loss == SQUARED else 0.0, 1.0 if loss == SMOOTH_HINGE else math.inf
+    sign = if_above(labels, 0, 1, -1)
+    shortfall = (labels - load(zero, scores, at)) * sign
+    slope = minimum(maximum(shortfall, least), most)
+    if len(direction):
+        store(scores, at, if_equal(slope, shortfall, load(zero, direction, at), 0) * weights)
+        return zero
+    store(scores, at, (zero - slope) * sign * weights)
+    return fma(slope, -0.5, shortfall) * slope * weights
+
+
 @jit("block")
 def differentiate(loss: int, scores: Array, labels: Array, weights: Array, direction: Array) -> float:
     """Replace the scores by the weighted loss's gradient with respect to them, and return that loss.
@@ -90,6 +110,8 @@ def differentiate(loss: int, scores: Array, labels: Array, weights: Array, direc
         block_labels, block_weights = load(zero, labels, at), load(zero, weights, at)
         if loss == SIGMOID:
             total = total + _sigmoid(scores, at, block_labels, block_weights, direction)
-        else:
+        elif loss == SOFTMAX:
             total = total + _softmax(scores, at, block_labels, block_weights, direction)
+        else:
+            total = total + _quadratic(loss, scores, at, block_labels, block_weights, direction)
     return lane_sum(total)

@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from fastclf._features import kernel_matrix, read_only
-from fastclf.data._source import Chunk, Source
+from fastclf._features import read_only
+from fastclf.data._relabelled import Relabelled
+from fastclf.data._source import Source
+from fastclf.solvers._gradient_descent import GradientDescent
+from fastclf.solvers._losses import SquaredLoss
+from fastclf.solvers._objective import Objective
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.least_squares._blocks import Array
 from fastclf.solvers.least_squares._problem import Problem, Solution
 from fastclf.solvers.least_squares._sums import column_sums
-from kernels_jit.linear.residual_step import residual_step
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _PLAIN_STEPS = 100  # before the diagonal is tried as a preconditioner
@@ -26,15 +29,14 @@ class _Passes(Problem):
         self._source, self._has_intercept, self._stopping = source, has_intercept, stopping
         self._start = np.zeros((self.targets, self.width + 1)) if start is None else start
 
-    def _pass(self, theta: Array, target: int | None) -> Array:
-        """Half the squared error's gradient, then that error. Without a target, the labels are zero."""
+    def _objective(self, target: int | None, alpha: float) -> Objective:
+        """Half of one target's objective. Without a target, the labels are zero."""
 
-        def summand(chunk: Chunk) -> Array:
-            labels = np.empty(0) if target is None else chunk.labels[:, target]
-            weights = np.empty(0) if chunk.weights is None else chunk.weights
-            return residual_step(kernel_matrix(chunk.X), read_only(labels), read_only(weights), theta)
+        def column(table: Array) -> Array:
+            return np.zeros(len(table)) if target is None else read_only(table[:, target])
 
-        return self._source.reduce(summand)
+        source = Relabelled(self._source, column)
+        return Objective(SquaredLoss(), alpha, source, np.zeros(self.width), self._has_intercept)
 
 
 class ConjugateGradients(_Passes):
@@ -60,8 +62,8 @@ class ConjugateGradients(_Passes):
         """Over the centred columns; without a target, it is the Hessian times θ."""
         means = self.sums.means[: self.width]
         level = 0.0 if target is None else self.sums.means[self.width + target]
-        sums = self._pass(np.append(theta, level - means @ theta), target)
-        return sums[:-2] - sums[-2] * means + self._alpha * theta
+        point = self._objective(target, self._alpha).smooth(np.append(theta, level - means @ theta)[None])
+        return point.gradient[0, :-1] - point.gradient[0, -1] * means
 
     def _size(self, pull: Array) -> float:
         return math.sqrt(pull @ (pull * self._inverses))
@@ -120,34 +122,20 @@ class ProjectedGradients(ConjugateGradients):
             pull -= turned
 
 
-class GradientDescent(_Passes):
-    """θ ← θ (1 − rate × α / m) − rate / m × Σ (θ·x − y) x, until the update's L1 norm is under `tol`."""
+class Descended(_Passes):
+    """Gradient descent for each target in turn."""
 
-    def __init__(
-        self, source: Source, has_intercept: bool, stopping: Stopping, start: Array | None, rate: float, positive: bool
-    ) -> None:
-        super().__init__(source, has_intercept, stopping, start)
-        self._rate, self._floor = rate, np.append(np.full(self.width, 0 if positive else -np.inf), -np.inf)
-        self.losses: list[float] = []  # (SSE + α ‖θ‖²) / 2m before each update
+    def __init__(self, source: Source, has_intercept: bool, descent: GradientDescent, start: Array | None) -> None:
+        super().__init__(source, has_intercept, descent.stopping, start)
+        self._descent = descent
 
     def solve(self, alphas: Array) -> Solution:
-        self._theta = theta = np.maximum(self._start, self._floor, order="C")
-        theta[:, -1] *= self._has_intercept
-        penalties, weight = np.outer(alphas, np.append(np.ones(self.width), 0)), self.sums.weight
-        at_zero = float((self.sums.norms()[self.width :] ** 2).sum()) / (2 * weight)
-        while True:
-            sums = np.array([self._pass(row, target) for target, row in enumerate(theta)])
-            self.losses.append(float(sums[:, -1].sum() + (penalties * theta**2).sum()) / (2 * weight))
-            # On a quadratic, the loss rises only if the steps diverge.
-            if not self.losses[-1] <= self.losses[max(len(self.losses) - 2, 0)] + 1e-9 * at_zero:
-                raise ValueError(f"Gradient descent diverges: learning_rate={self._rate:g} is too large for this X.")
-            update = np.maximum(-self._rate / weight * (sums[:, :-1] + penalties * theta), self._floor - theta)
-            update[:, -1] *= self._has_intercept
-            theta += update
-            size = float(np.abs(update).sum())
-            self._stopping.report(size)
-            if size < self._stopping.tol or self._stopping.exhausted(len(self.losses)):
-                return Solution(theta[:, :-1].T, np.full(self.targets, len(self.losses), np.int32), "gd")
+        self._theta, updates = np.empty_like(self._start), np.zeros(self.targets, np.int32)
+        for k, alpha in enumerate(alphas):
+            with self._stopping.part(k / self.targets, 1 / self.targets):
+                solution = self._descent.minimise(self._objective(k, float(alpha)), self._start[k : k + 1])
+            self._theta[k : k + 1], updates[k] = solution
+        return Solution(self._theta[:, :-1].T, updates, "gd")
 
     def intercepts(self, theta: Array) -> Array:
         return self._theta[:, -1]

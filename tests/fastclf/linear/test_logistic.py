@@ -183,7 +183,7 @@ def test_other_spellings_give_the_same_model(arguments, same_as):
     [
         ({"penalty": "l1"}, "L1.* yet"),
         ({"l1_ratio": 0.5}, "elastic-net.* yet"),
-        ({"solver": "gd"}, "gd.* yet"),
+        ({"solver": "gd", "learning_rate": 0}, "'learning_rate'"),
         ({"C": 0}, "'C'"),
         ({"tol": -1}, "'tol'"),
         ({"class_weight": {7: 1}}, r"class_weight names \[7\]"),
