@@ -5,15 +5,18 @@ from scipy import sparse
 from fastclf._features import Features
 from fastclf.gram._inverted import inverted_cost
 from fastclf.solvers.nearest._brute_force import BruteForce
+from fastclf.solvers.nearest._cheaper import CheaperIndex
 from fastclf.solvers.nearest._index import Array, Index
 from fastclf.solvers.nearest._inverted import InvertedIndex
 from fastclf.solvers.nearest._precomputed import Precomputed
+from fastclf.solvers.nearest._tree import MOST_COLUMNS, KdTree
 from kernels_jit.neighbours.distance import Metric
 from kernels_jit.neighbours.tiled import screen_cost
 from kernels_jit.tile import DOT, MINKOWSKI
 
 _FREE_ELEMENTS = 1 << 24  # that any sparse matrix may take when made dense
 _MOST_GROWTH = 16  # dense elements for each non-zero, beyond those
+_TREE_WIDTH = 8  # up to which a tree needs no trial
 
 
 def _stays_sparse(X: Features, metric: Metric) -> bool:
@@ -25,10 +28,14 @@ def _stays_sparse(X: Features, metric: Metric) -> bool:
 def choose_index(X: Features, rows: Array, metric: Metric | None, algorithm: str) -> Index:
     """An index of the rising row numbers `rows` of X. Without a metric, X holds the distances.
 
-    Every `algorithm` gets the same index.
+    A tree applies neither to those nor to wide sparse rows, whatever `algorithm` says.
     """
     if metric is None:
         return Precomputed(X.shape[0], rows)
     if sparse.issparse(X) and _stays_sparse(X, metric):
         return InvertedIndex(X, rows, metric)
-    return BruteForce(X, rows, metric)
+    if algorithm == "brute" or metric.width > MOST_COLUMNS:
+        return BruteForce(X, rows, metric)
+    if algorithm == "auto" and metric.width > _TREE_WIDTH:
+        return CheaperIndex(X, rows, metric)
+    return KdTree(X, rows, metric)

@@ -9,6 +9,13 @@ from kernels_jit.neighbours.distance import Metric
 from kernels_jit.neighbours.unit_rows import normalise_rows
 from kernels_jit.rows import Array, Csr
 
+_QUERY_ELEMENTS = 1 << 23  # converted at one time
+
+
+def dense_batch_size(metric: Metric) -> int:
+    """The most queries to make dense operands of at one time."""
+    return max(1, _QUERY_ELEMENTS // metric.width)
+
 
 def dense_operand(X: Features, metric: Metric, dtype: DTypeLike = np.float64) -> Array:
     """X as a dense matrix. For cosine, a float64 copy with rows of length 1."""

@@ -10,8 +10,10 @@ from sklearn import neighbors
 from fastclf import NearestNeighbors
 from fastclf.solvers.nearest._brute_force import BruteForce
 from fastclf.solvers.nearest._inverted import InvertedIndex
+from fastclf.solvers.nearest._tree import KdTree
 from tests.fastclf.neighbors.brute_force import ALGORITHMS, METRICS, arguments_of, assert_nearest, table, widened
 
+EVERY_INDEX = [(np.asarray, "brute"), (np.asarray, "kd_tree"), (widened, "auto")]
 KINDS = {
     "offset": lambda rng, shape: 1e8 + rng.random(shape),
     "float32 offset": lambda rng, shape: 1e3 + rng.random(shape, np.float32),
@@ -79,13 +81,16 @@ def test_the_inverted_index(metric, search):
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize(("width", "density", "index"), [(13, 0.5, BruteForce), (1003, 0.004, InvertedIndex)])
+@pytest.mark.parametrize(
+    ("width", "density", "algorithm", "index"),
+    [(13, 0.5, "brute", BruteForce), (13, 0.5, "kd_tree", KdTree), (1003, 0.004, "auto", InvertedIndex)],
+)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_dense_and_sparse_agree_to_the_last_bit(metric, width, density, index, dtype):
+def test_dense_and_sparse_agree_to_the_last_bit(metric, width, density, algorithm, index, dtype):
     rng = np.random.default_rng(0)
     X = (rng.choice([0.1, -0.7, 1 / 3], (200, width)) * (rng.random((200, width)) < density)).astype(dtype)
     X[::9, -12:] = rng.random((23, 12))
-    dense, compressed = fitted(X[:150], metric), fitted(sparse.csr_array(X[:150]), metric)
+    dense, compressed = fitted(X[:150], metric), fitted(sparse.csr_array(X[:150]), metric, algorithm=algorithm)
     assert isinstance(compressed._packed, index)
     for k in (4, 150):
         expected = dense.kneighbors(X[130:], k)
@@ -104,11 +109,11 @@ def test_many_queries_of_hashed_columns(metric, n_jobs):
     assert_nearest(found, table(X.toarray(), X[:40].toarray(), metric), metric)
 
 
-@pytest.mark.parametrize("form", [np.asarray, widened])
+@pytest.mark.parametrize(("form", "algorithm"), EVERY_INDEX)
 @pytest.mark.parametrize("power", [0.004, 0.1, 7, 400, 1e30, 1e300])
-def test_extreme_powers(power, form):
+def test_extreme_powers(power, form, algorithm):
     X = np.random.default_rng(0).normal(size=(90, 5))
-    distances, found = NearestNeighbors(p=power).fit(form(X)).kneighbors(form(X))
+    distances, found = NearestNeighbors(p=power, algorithm=algorithm).fit(form(X)).kneighbors(form(X))
     gaps = np.abs(X[:, None] - X)
     widest = gaps.max(axis=2)
     expected = widest * ((gaps / widest.clip(1e-9)[..., None]) ** power).sum(axis=2) ** (1 / power)
@@ -116,18 +121,18 @@ def test_extreme_powers(power, form):
     np.testing.assert_allclose(distances, np.sort(expected)[:, :5], rtol=1e-11)
 
 
-@pytest.mark.parametrize("form", [np.asarray, widened])
+@pytest.mark.parametrize(("form", "algorithm"), EVERY_INDEX)
 class TestCosine:
-    def test_nearly_parallel_rows_of_any_length(self, form):
+    def test_nearly_parallel_rows_of_any_length(self, form, algorithm):
         angles = 1e-11 * np.random.default_rng(0).permutation(60)
         X = np.column_stack([np.ones(60), angles]) * np.logspace(-290, 149, 60)[:, None]
-        distances, found = fitted(form(X), "cosine").kneighbors(form([[3.0, 0]]), 9)
+        distances, found = fitted(form(X), "cosine", algorithm=algorithm).kneighbors(form([[3.0, 0]]), 9)
         np.testing.assert_array_equal(found[0], np.argsort(angles)[:9])
         np.testing.assert_allclose(distances[0], np.sort(angles)[:9] ** 2 / 2, rtol=1e-14)
 
-    def test_multiples_tie_at_zero_and_right_angles_at_one(self, form):
+    def test_multiples_tie_at_zero_and_right_angles_at_one(self, form, algorithm):
         X = np.array([[0, 0, 0, 5], [7, 14, 21, 0], [0, 0, 0, 0], [1, 2, 3, 0], [0, 0, 0, 0.3], [3, 6, 9, 0]])
-        distances, found = fitted(form(X), "cosine").kneighbors(form(X[[3, 2]]), 6)
+        distances, found = fitted(form(X), "cosine", algorithm=algorithm).kneighbors(form(X[[3, 2]]), 6)
         assert found.tolist() == [[1, 3, 5, 0, 2, 4], [0, 1, 2, 3, 4, 5]]
         assert distances.tolist() == [[0, 0, 0, 1, 1, 1], [1] * 6]
 

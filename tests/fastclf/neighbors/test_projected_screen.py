@@ -44,7 +44,7 @@ DATA = {
 
 def search(rows, metric="euclidean"):
     X, queries = rows[:ROWS], rows[ROWS:]
-    model = KNeighborsClassifier(metric=metric).fit(X, np.arange(ROWS) % 2)
+    model = KNeighborsClassifier(metric=metric, algorithm="brute").fit(X, np.arange(ROWS) % 2)
     distances, found = model.kneighbors(queries)
     assert_nearest((distances[::20], found[::20]), table(queries[::20], X, metric), metric)
     return model._packed._screen(dense_operand(queries, model._packed._metric), 5)

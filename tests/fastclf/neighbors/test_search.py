@@ -9,17 +9,19 @@ from fastclf import KNeighborsClassifier
 from tests import reference
 
 pytestmark = pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+FORCED = ["brute", "kd_tree"]
 
 
 def fitted(X, metric, weights=None, **arguments):
     return KNeighborsClassifier(metric=metric, **arguments).fit(X, np.arange(len(X)) % 2, weights)
 
 
-def assert_exact(X, queries, metric, k=5, **arguments):
-    distances, found = fitted(X, metric, **arguments).kneighbors(queries, k)
+def assert_exact(X, queries, metric, k=5, algorithms=FORCED, **arguments):
     expected_distances, expected = reference.neighbours(X, queries, k, metric)
-    np.testing.assert_array_equal(found, expected)
-    np.testing.assert_allclose(distances, expected_distances, rtol=1e-14)
+    for algorithm in algorithms:
+        distances, found = fitted(X, metric, algorithm=algorithm, **arguments).kneighbors(queries, k)
+        np.testing.assert_array_equal(found, expected)
+        np.testing.assert_allclose(distances, expected_distances, rtol=1e-14)
 
 
 @pytest.mark.parametrize("clusters", [1, 2])
@@ -66,9 +68,10 @@ def test_huge_outliers_among_rows_and_queries(metric, outlier):
 
 
 @pytest.mark.parametrize("doublings", [-1000, -700, -540, -470, -140, 130, 480])
-def test_the_unit_of_length_changes_nothing(metric, doublings):
+@pytest.mark.parametrize("algorithm", FORCED)
+def test_the_unit_of_length_changes_nothing(metric, algorithm, doublings):
     X = np.random.default_rng(0).normal(size=(150, 11))
-    distances, found = fitted(np.ldexp(X, doublings), metric).kneighbors(np.ldexp(X, doublings))
+    distances, found = fitted(np.ldexp(X, doublings), metric, algorithm=algorithm).kneighbors(np.ldexp(X, doublings))
     expected_distances, expected = reference.neighbours(X, X, 5, metric)
     np.testing.assert_array_equal(found, expected)
     np.testing.assert_allclose(np.ldexp(distances, -doublings), expected_distances, rtol=1e-14)
@@ -79,20 +82,21 @@ def test_the_unit_of_length_changes_nothing(metric, doublings):
 @pytest.mark.parametrize("rows", [200, 900])
 def test_ties_have_one_order(metric, rows, algorithm, n_jobs):
     X = np.random.default_rng(0).integers(3, size=(rows, 4))
-    assert_exact(X, X, metric, algorithm=algorithm, n_jobs=n_jobs)
+    assert_exact(X, X, metric, algorithms=[algorithm], n_jobs=n_jobs)
 
 
 def test_equal_rows_come_in_order(metric):
     assert_exact(np.full((300, 3), 0.1), np.array([[0.1, 0.1, 0.1], [5, 5, 5]]), metric)
 
 
-def test_a_query_alone_in_a_batch_and_on_any_threads(metric):
+@pytest.mark.parametrize("algorithm", FORCED)
+def test_a_query_alone_in_a_batch_and_on_any_threads(metric, algorithm):
     rng = np.random.default_rng(0)
     X, queries = 1e3 + rng.random((2000, 20), np.float32), 1e3 + rng.random((7000, 20), np.float32)
-    model = fitted(X, metric, n_jobs=2)
+    model = fitted(X, metric, algorithm=algorithm, n_jobs=2)
     batch = np.array(model.kneighbors(queries))
     np.testing.assert_array_equal(batch[1, ::50], reference.neighbours(X, queries[::50], 5, metric)[1])
-    np.testing.assert_array_equal(fitted(X, metric, n_jobs=1).kneighbors(queries), batch)
+    np.testing.assert_array_equal(fitted(X, metric, algorithm=algorithm, n_jobs=1).kneighbors(queries), batch)
     for row in (0, 3333, 6999):
         np.testing.assert_array_equal(model.kneighbors(queries[[row]]), batch[:, [row]])
 
@@ -102,15 +106,17 @@ def test_sorted_rows(metric):
     assert_exact(X, X, metric)
 
 
-def test_without_queries_no_row_is_its_own_neighbour(metric):
+@pytest.mark.parametrize("algorithm", FORCED)
+def test_without_queries_no_row_is_its_own_neighbour(metric, algorithm):
     X = np.random.default_rng(0).integers(3, size=(80, 2))
     table = reference.distances(X, X, metric) + np.diag(np.full(len(X), np.inf))
-    distances, found = fitted(X, metric).kneighbors()
+    distances, found = fitted(X, metric, algorithm=algorithm).kneighbors()
     np.testing.assert_array_equal(found, np.argsort(table, axis=1, kind="stable")[:, :5])
     np.testing.assert_array_equal(distances, np.sort(table, axis=1)[:, :5])
 
 
-def test_a_row_without_weight_is_no_neighbour(metric):
+@pytest.mark.parametrize("algorithm", FORCED)
+def test_a_row_without_weight_is_no_neighbour(metric, algorithm):
     X, kept = np.random.default_rng(0).normal(size=(90, 3)), np.arange(90) % 3 > 0
-    found = fitted(X, metric, kept).kneighbors(X, return_distance=False)
+    found = fitted(X, metric, kept, algorithm=algorithm).kneighbors(X, return_distance=False)
     np.testing.assert_array_equal(found, np.flatnonzero(kept)[reference.neighbours(X[kept], X, 5, metric)[1]])
