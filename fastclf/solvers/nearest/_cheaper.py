@@ -29,6 +29,13 @@ _SCREENED_WIDTH = 160  # that brute force's Euclidean screens make of any wider 
 _BRUTE_FACTOR = 1.0  # brute force's time for a unit of cost, over the tree's
 
 
+def brute_cost(metric: Metric, rows: int, k: int) -> float:
+    """Of one query. Rows come in no order, so about k log(rows / k) are at some time among the nearest."""
+    screened = metric._replace(width=min(metric.width, _SCREENED_WIDTH)) if metric.power == 2 else metric
+    taken = k * (1 + math.log(rows / k)) * (distance_cost(metric, metric.width) + 200 * math.log2(k))
+    return _BRUTE_FACTOR * (rows * screen_cost(screened) + taken)
+
+
 class CheaperIndex:
     """The rows X[rows]. It looks again whenever the number of queries has doubled, until it has tried a whole tree."""
 
@@ -58,22 +65,17 @@ class CheaperIndex:
         self._asked += queries.shape[0]
         if self._settled is None and self._asked >= 2 * self._asked_at_last_look:
             self._asked_at_last_look = self._asked
-            if queries.shape[0] >= _TRIAL_QUERIES:
-                queries = queries[sample_rows(queries.shape[0], _TRIAL_QUERIES)]
-            else:  # too few to judge by
-                queries = self._sample(_TRIAL_QUERIES)
-            self._look(
-                queries,
-                k,
-                None if radii is None else np.resize(radii[sample_rows(len(radii), _TRIAL_QUERIES)], queries.shape[0]),
-            )
+            chosen = sample_rows(queries.shape[0], _TRIAL_QUERIES)
+            # Training rows stand in for queries that are too few to judge by.
+            trials = queries[chosen] if len(chosen) == _TRIAL_QUERIES else self._sample(_TRIAL_QUERIES)
+            self._look(trials, k, None if radii is None else np.resize(radii[chosen], trials.shape[0]))
         return self._settled or self._brute_force
 
     def _sample(self, count: int) -> Features:
         return self._X[self._rows[sample_rows(len(self), count)]]
 
     def _look(self, queries: Features, k: int, radii: Array | None) -> None:
-        query_cost = self._brute_cost(k if radii is None else 1)
+        query_cost = brute_cost(self._metric, len(self), k if radii is None else 1)
         if self._deserves_tree(queries, k, radii, query_cost):
             tree = KdTree(self._X, self._rows, self._metric)
             if tree.trial(queries, k, radii).cost < query_cost:
@@ -81,13 +83,6 @@ class CheaperIndex:
                 vars(self).pop("_brute_force", None)
             else:
                 self._settled = self._brute_force
-
-    def _brute_cost(self, k: int) -> float:
-        """Of one query. Rows come in no order, so about k log(rows / k) are at some time among the nearest."""
-        metric, width = self._metric, self._metric.width
-        screened = metric._replace(width=min(width, _SCREENED_WIDTH)) if metric.power == 2 else metric
-        taken = k * (1 + math.log(len(self) / k)) * (distance_cost(metric, width) + 200 * math.log2(k))
-        return _BRUTE_FACTOR * (len(self) * screen_cost(screened) + taken)
 
     def _deserves_tree(self, queries: Features, k: int, radii: Array | None, query_cost: float) -> bool:
         """Whether to build the whole tree, where brute force costs so much a query."""

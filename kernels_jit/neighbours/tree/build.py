@@ -46,10 +46,10 @@ def _divide_level(
 
 @jit("inline")
 def _copy_leaf(X: Array, rows: Array, groups: Array) -> None:
-    for place in range(np.uint64(len(groups) * OCTET)):
-        row = np.uint64(rows[min(place, np.uint64(len(rows) - 1))])
+    for place in range(len(groups) * OCTET):
+        row = np.uint64(rows[min(place, len(rows) - 1)])
         for column in range(np.uint64(X.shape[1])):
-            groups[place // np.uint64(OCTET), column, place % np.uint64(OCTET)] = X[row, column]
+            groups[place // OCTET, column, place % OCTET] = X[row, column]
 
 
 @jit("inline")

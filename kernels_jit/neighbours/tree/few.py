@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 
 from kernels_jit.neighbours.shortlists import Shortlists
-from kernels_jit.neighbours.tree.sixteen import sixteen_zeros
+from kernels_jit.neighbours.tree.vectors import sixteen_zeros
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
 from kernels_jit.simd.lanes import Lanes

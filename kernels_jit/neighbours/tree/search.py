@@ -2,7 +2,7 @@
 
 import math
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import prange
@@ -24,8 +24,8 @@ from kernels_jit.neighbours.tree.layout import (
     TINY_VALUE,
     Tree,
 )
-from kernels_jit.neighbours.tree.sixteen import sixteen_zeros
 from kernels_jit.neighbours.tree.totals import length_of, totals
+from kernels_jit.neighbours.tree.vectors import ranked, sixteen_zeros
 from kernels_jit.neighbours.tree.visits import visiting_order
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit, usable_threads
@@ -38,6 +38,7 @@ from kernels_jit.simd.vector import (
     lane_min,
     lane_numbers,
     lowest_bit,
+    minimum,
     octet_zero,
 )
 
@@ -92,7 +93,7 @@ def _has_tiny(query: Array) -> bool:
 
 
 @jit("inline")
-def _scan(norm: float, groups: Array, child: Array, query: Array, limit: float, leaf: Array) -> int:
+def _scan(norm: float, groups: Array, child: Array, query: Array, limit: float, leaf: Array) -> Any:
     """Put a leaf's totals in `leaf`, and give a bit for each that is within the limit."""
     passed, count = np.uint64(0), np.uint64(child[COUNT])
     for group in range((count + np.uint64(OCTET - 1)) // np.uint64(OCTET)):
@@ -103,7 +104,20 @@ def _scan(norm: float, groups: Array, child: Array, query: Array, limit: float, 
 
 
 @jit("inline")
-def _take_few(norm: float, few: Array, rows: Array, leaf: Array, passed: int) -> int:
+def _likely_nearest(metric: Metric, plan: _Plan, leaf: Array, count: int, k: int) -> Any:
+    """A bit for each row that may be among a leaf's k ≤ 8 nearest: k lanes each have a row this near."""
+    zero, passed = octet_zero(), np.uint64(0)
+    least = zero + math.inf
+    for at in range(0, count - OCTET + 1, OCTET):
+        least = minimum(load(zero, leaf, at), least)
+    limit = _limit(metric, plan, length_of(plan.norm, ranked(least, k - 1)))
+    for at in range(0, count, OCTET):
+        passed |= bits_not_above(load(zero, leaf, at), limit) << np.uint64(at)
+    return passed
+
+
+@jit("inline")
+def _take_few(norm: float, few: Array, rows: Array, leaf: Array, passed: Any) -> int:
     """Take in a leaf's rows that passed, and count them."""
     distances, found, taken = load(sixteen_zeros(), few, 0), load(sixteen_zeros(), few, FEW), 0
     while passed:
@@ -153,7 +167,7 @@ def _search_query(
             if depth == 0:
                 break
             depth -= 1
-            bounds, node = load(zero, waiting, depth * OCTET), np.int64(parents[np.uint64(depth)])
+            bounds, node = load(zero, waiting, depth * OCTET), int(parents[np.uint64(depth)])
             continue
         lane = lowest_bit(bits_not_above(bounds, bound))
         bounds = if_equal(lane_numbers(zero), lane, math.inf, bounds)
@@ -172,6 +186,8 @@ def _search_query(
             scanned += child[COUNT]
             if not passed:
                 continue
+            if radius == math.inf and 0 < k <= OCTET:
+                passed &= _likely_nearest(metric, plan, leaf, child[COUNT], k)
         else:
             store(leaf, 0, sixteen_zeros() + bound)
             passed = np.uint64((1 << min(k, child[COUNT])) - 1)

@@ -1,11 +1,12 @@
 """Dividing a node's rows among its children. Only row numbers move, and they keep their order within a child."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from kernels_jit.neighbours.tree.layout import COUNT, EQUAL_ROWS, FIRST, INNER, KIND, LEAF, LEAF_ROWS, LEAST_ROW
-from kernels_jit.neighbours.tree.sixteen import sixteen_zeros
+from kernels_jit.neighbours.tree.vectors import ranked, sixteen_zeros
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
 from kernels_jit.simd.memory import load, stack_vectors
@@ -26,29 +27,26 @@ def _draw_sample(rows: Array, sample: Array) -> None:
 def _widest_column(X: Array, sample: Array) -> int:
     """The column in which the sample is furthest from its mean, or −1 if its rows are equal."""
     best, widest = -1, 0.0
-    for column in range(np.uint64(X.shape[1])):
+    for column in range(X.shape[1]):
         origin, total, extent = np.float64(X[np.uint64(sample[0]), column]), 0.0, 0.0
         for s in range(_SAMPLE):
             total += X[np.uint64(sample[s]), column] - origin
         for s in range(_SAMPLE):
             extent += abs(X[np.uint64(sample[s]), column] - origin - total / _SAMPLE)
-        best, widest = (np.int64(column), extent) if extent > widest else (best, widest)
+        best, widest = (column, extent) if extent > widest else (best, widest)
     return best
 
 
 @jit("inline")
 def _cut(X: Array, sample: Array, column: int) -> float:
     """The middle of the sample's range, moved towards its median. Some of it is above the cut, and some is not."""
-    ranks = zero = sixteen_zeros()
+    zero = sixteen_zeros()
     room = stack_vectors(zero, 1)
     for s in range(_SAMPLE):
         room[s] = X[np.uint64(sample[s]), np.uint64(column)]
     values = load(zero, room, 0)
-    for s in range(_SAMPLE):
-        ranks = ranks + if_above(values, room[s], 1, 0)
     low, high = lane_min(values), lane_max(values)
-    lower = lane_max(if_above(ranks, _OUTER_RANK, -math.inf, values))
-    upper = lane_max(if_above(ranks, _SAMPLE - 1 - _OUTER_RANK, -math.inf, values))
+    lower, upper = ranked(values, _OUTER_RANK), ranked(values, _SAMPLE - 1 - _OUTER_RANK)
     cut = min(max((low + high) / 2, lower), upper)
     return cut if cut < high else lane_max(if_above(spread(zero, high), values, values, -math.inf))
 
@@ -62,7 +60,7 @@ def _differ(X: Array, row: int, other: int) -> bool:
 
 
 @jit("inline")
-def _partition(X: Array, rows: Array, spare: Array, column: int, cut: float, typical: int) -> int:
+def _partition(X: Array, rows: Array, spare: Array, column: int, cut: float, typical: int) -> Any:
     """Move the rows above the cut to the end or, without a column, those unlike `typical`. It counts the others."""
     kept = moved = np.uint64(0)
     for i in range(np.uint64(len(rows))):

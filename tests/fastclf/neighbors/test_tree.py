@@ -42,7 +42,7 @@ def assert_as_brute_force(X, queries, metric, k):
 def test_the_bits_of_brute_force(metric, kind, rows, seed):
     rng = np.random.default_rng(seed)
     both = TREE_KINDS[kind](rng, (rows + 6, rng.choice([1, 2, 3, 5, 8, 11, 17])))
-    assert_as_brute_force(both[:rows], both[rows - 4 :], metric, rng.choice([1, 5, 16, 17, 50, rows]))
+    assert_as_brute_force(both[:rows], both[rows - 4 :], metric, rng.choice([1, 5, 8, 16, 17, 50, rows]))
 
 
 def test_tiny_queries_of_ordinary_rows():
