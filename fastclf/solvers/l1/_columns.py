@@ -1,0 +1,105 @@
+"""X by columns, for problems with too many of them for a Gram matrix."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._features import Features, compressed_arrays, read_only
+from fastclf.data._sampling import PIECE_ELEMENTS
+from kernels_jit.linear.column_descent import Coordinates, Curvature, add_moves, transposed_times
+from kernels_jit.linear.gradient_step import linear_scores
+
+Array = np.ndarray
+
+_BATCH_ENTRIES = 3e7  # read between two looks at Ctrl-C
+
+
+class Columns(Protocol):
+    """The columns less `shift`, which is the centre wherever subtracting it leaves them as sparse."""
+
+    shift: Array
+    rows: int
+
+    def products(self, factors: Array) -> Array:
+        """factors @ X, with a row for each output."""
+
+    def select(self, output: Array, columns: Array) -> Coordinates:
+        """The coordinates (output[c], columns[c])."""
+
+
+class SparseColumns:
+    """One transposed copy of the entries, from which a working set takes no more than its columns' bounds."""
+
+    def __init__(self, X: Features, centre: Array) -> None:
+        self.rows, transposed = X.shape[0], X.tocsc()
+        transposed.data = transposed.data.astype(np.float64, copy=False)
+        self._starts = transposed.indptr.astype(np.int64)
+        # Only a column without zeros can lie so far from the origin that implicit centring would cancel.
+        self.shift = centre * (np.diff(self._starts) == self.rows)
+        for column in np.flatnonzero(self.shift):
+            transposed.data[self._starts[column] : self._starts[column + 1]] -= self.shift[column]
+        self._matrix = compressed_arrays(transposed)
+
+    def products(self, factors: Array) -> Array:
+        theta = np.zeros((len(factors), self.rows + 1))
+        theta[:, :-1] = factors
+        return linear_scores(self._matrix, np.zeros(self.rows), theta)
+
+    def select(self, output: Array, columns: Array) -> Coordinates:
+        values, rows, _ = self._matrix
+        return Coordinates(values, rows, self._starts[columns], self._starts[columns + 1], output)
+
+
+class DenseColumns:
+    """X stays as it is. A column is copied when a working set first needs it."""
+
+    def __init__(self, X: Array, centre: Array) -> None:
+        self._X, self.shift, self.rows = read_only(X), centre, len(X)
+        self._store, self._used, self._places = np.empty((0, len(X))), 0, np.full(X.shape[1], -1)
+
+    def products(self, factors: Array) -> Array:
+        return transposed_times(self._X, self.shift, np.ascontiguousarray(factors))
+
+    def select(self, output: Array, columns: Array) -> Coordinates:
+        new = np.unique(columns[self._places[columns] < 0])
+        if len(new):
+            self._gather(new)
+        first = self._places[columns] * self.rows
+        no_rows = read_only(np.empty(0, np.int32))
+        return Coordinates(read_only(self._store.ravel()), no_rows, first, first + self.rows, output)
+
+    def _gather(self, new: Array) -> None:
+        used, needed = self._used, self._used + len(new)
+        if needed > len(self._store):
+            old, self._store = self._store, np.empty((min(2 * needed, len(self._places)), self.rows))
+            self._store[:used] = old[:used]
+        each = max(16, PIECE_ELEMENTS // 16 // len(new))
+        for top in range(0, self.rows, each):
+            piece = self._X[top : top + each].take(new, axis=1) - self.shift[new]
+            self._store[used:needed, top : top + each] = piece.T
+        self._places[new], self._used = np.arange(used, needed), needed
+
+
+def by_columns(X: Features, centre: Array) -> Columns:
+    return SparseColumns(X, centre) if sparse.issparse(X) else DenseColumns(X, centre)
+
+
+def batches(X: Coordinates, chosen: Array, reads: int = 1) -> list[Array]:
+    """The chosen coordinates in runs short enough for Ctrl-C, where each entry is read so many times."""
+    if len(chosen) * len(X.values) * reads < _BATCH_ENTRIES:
+        return [chosen]
+    done = ((X.stop[chosen] - X.first[chosen]).cumsum() * reads) // int(_BATCH_ENTRIES)
+    return np.split(chosen, np.flatnonzero(np.diff(done)) + 1) if done[-1] else [chosen]
+
+
+def combination(X: Columns, coefficients: Array) -> Array:
+    """coefficients @ Xᵀ, from the columns of the non-zero ones alone."""
+    outputs, places = len(coefficients), np.flatnonzero(coefficients != 0)
+    coordinates = X.select(*np.divmod(places, coefficients.shape[1]))
+    nothing, moved = np.zeros((len(places), outputs)), np.zeros(outputs * (X.rows + 1))
+    plain = Curvature(np.ones((outputs, X.rows)), np.empty((0, X.rows)), nothing, nothing)
+    changes = coefficients[np.divmod(places, coefficients.shape[1])]
+    for batch in batches(coordinates, np.arange(len(places))):
+        add_moves(coordinates, plain, batch, changes, moved)
+    return moved[:-outputs].reshape(outputs, X.rows)

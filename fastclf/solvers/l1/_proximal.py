@@ -1,0 +1,145 @@
+"""Minimising a smooth convex objective plus an L1 penalty, by proximal Newton steps."""
+
+import math
+
+import numpy as np
+
+from fastclf._jobs import serial_blas
+from fastclf.solvers._minimise import Solution
+from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.l1._models import MOST_SHRINKAGE, ROUNDING_GAP, ColumnModel, HessianModel, Model
+from fastclf.solvers.least_squares._choice import _in_memory as in_memory
+
+MOST_FACTORED = 1024  # coefficients
+_SHORT_STEP = 0.02
+_NARROW = 128  # columns whose Hessian is cheap however few the rows
+_LEAST_SAMPLE, _SAMPLE_ROWS_PER_COEFFICIENT = 10_000, 200
+_SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
+
+
+def minimise_l1(objective: Objective, l1: float, start: Array | None, stopping: Stopping) -> Solution:
+    """The minimum of the objective plus l1 × Σ|coefficient|, from `start` if there is one."""
+    width, l1 = len(objective.centre), float(l1)
+    zero = np.zeros((objective.loss.outputs, width + 1))
+    if start is not None:
+        start = np.column_stack([start[:, :-1], start[:, -1] * objective.has_intercept]).astype(np.float64, order="C")
+    # Overflow is found by looking at the results.
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        if zero.size <= MOST_FACTORED and width <= max(objective.rows, _NARROW):
+            theta, iterations = _on_hessian(objective, l1, zero, start, stopping)
+        else:
+            theta, iterations = _on_columns(objective, l1, zero, start, stopping)
+    if objective.loss.ignores_common_shift:
+        theta[:, -1] -= theta[:, -1].mean()
+    return Solution(theta, iterations)
+
+
+def _on_hessian(objective: Objective, l1: float, zero: Array, start: Array | None, stopping: Stopping) -> Solution:
+    sample = objective.sample(max(_LEAST_SAMPLE, _SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
+    if start is None and sample is not objective and sample.value_at_zero() > 0:
+        rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
+        model = HessianModel(sample, sample, l1, rough)
+        start = _descend(model, l1, _first_point(model, sample, zero, None), rough).theta
+    model = HessianModel(objective, sample, l1, stopping)
+    return _descend(model, l1, _first_point(model, objective, zero, start), stopping)
+
+
+def _on_columns(objective: Objective, l1: float, zero: Array, start: Array | None, stopping: Stopping) -> Solution:
+    model = ColumnModel(objective, in_memory(objective.source), l1, stopping)
+    rest = objective.centre - model.shift
+    if start is not None:
+        start[:, -1] -= start[:, :-1] @ rest
+    theta, iterations = _descend(model, l1, _first_point(model, objective, zero, start), stopping)
+    theta[:, -1] += theta[:, :-1] @ rest
+    return Solution(theta, iterations)
+
+
+def _first_point(model: Model, objective: Objective, zero: Array, start: Array | None) -> Point:
+    if start is not None and (point := model.at(start)).value <= objective.value_at_zero():
+        return point
+    point = model.at(zero)
+    if point.value == math.inf:
+        objective.check_rows()
+        raise ValueError("The loss's gradient overflows. Scale X and the weights.")
+    return point
+
+
+def _descend(model: Model, l1: float, point: Point, stopping: Stopping) -> Solution:
+    """Steps until the gap, √(the gain that the step promises / value), is within `tol`."""
+    iterations, last_gap, struggling = 0, math.nan, False
+    while point.value > 0:
+        target = model.target(point, struggling)
+        step = target - point.theta
+        promise = max(-_slope(point, step, l1), 0)
+        gap = math.sqrt(promise / point.value)
+        # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
+        trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
+        stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted else gap)
+        # The clock may have cut the step short, and with it the gap.
+        close = model.complete and (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
+        if close and model.stale:
+            struggling = True
+            continue
+        # A step that gains next to nothing but moves scores far: an outlier's curvature hides what is left to gain.
+        runaway = close and model.largest_move(point, step) > max(0.3, 300 * gap)
+        if close and not runaway:
+            # Only a whole step has exact zeros.
+            return (
+                Solution(target, iterations + 1)
+                if iterations < stopping.max_iter
+                else Solution(point.theta, iterations)
+            )
+        if stopping.exhausted(iterations):
+            break
+        found, length = _search_line(model, l1, point, target, promise, stopping)
+        if found is point and struggling and not stopping.exhausted(iterations):
+            stopping.fall_short(f"Rounding allows no further progress at a gap of {gap:.1e}. Scale X, or raise tol.")
+            break
+        struggling = runaway or length < 1 or gap > last_gap / 2
+        point, last_gap, iterations = found, gap if length == 1 else math.nan, iterations + 1
+    return Solution(point.theta, iterations)
+
+
+def _slope(point: Point, step: Array, l1: float) -> float:
+    """The change over a step of the penalty plus the smooth part's tangent. The objective changes by no less."""
+    moved = np.divmod(np.flatnonzero(step != 0), step.shape[1])
+    before, change = point.theta[moved], step[moved]
+    growth = (np.abs(before + change) - np.abs(before)) @ (moved[1] < step.shape[1] - 1)
+    return float(point.gradient[moved] @ change + l1 * growth)
+
+
+def _search_line(
+    model: Model, l1: float, point: Point, target: Array, promise: float, stopping: Stopping
+) -> tuple[Point, float]:
+    """The first point towards the target that is low enough, and its share of the way; else `point` and zero."""
+    step, length, beyond = target - point.theta, 1.0, 1.0
+    for _ in range(40):
+        trial = model.at(target if length == 1 else point.theta + length * step)
+        if _has_fallen(l1, point, trial, length * promise):
+            break
+        if stopping.out_of_time():
+            return point, 0.0
+        least = length * promise / (2 * (trial.value - point.value + length * promise))
+        length, beyond = length * min(0.5, max(0.05, least)), length
+    else:
+        return point, 0.0
+    # A short step that ends as steeply as it began has stopped before a wall: an outlier, whose curvature shows only
+    # close by. The next step must see it.
+    for _ in range(40 * (length < _SHORT_STEP)):
+        if _slope(trial, point.theta - trial.theta, l1) < 0.9 * length * promise or stopping.out_of_time():
+            break
+        middle = (length + beyond) / 2
+        further = model.at(point.theta + middle * step)
+        if _has_fallen(l1, point, further, middle * promise):
+            trial, length = further, middle
+        else:
+            beyond = middle
+    return trial, length
+
+
+def _has_fallen(l1: float, point: Point, trial: Point, promise: float) -> bool:
+    # A convex function that still falls has fallen, even where rounding hides that from its value.
+    return trial.value <= point.value - 1e-4 * promise or (
+        trial.value < math.inf and _slope(trial, point.theta - trial.theta, l1) > 0
+    )

@@ -1,0 +1,205 @@
+"""Coordinate descent on a linear model's quadratic approximation, from the columns of X.
+
+Row i curves its scores by diag(own[:, i]) − own[:, i] shares[:, i]ᵀ. `shares` is a softmax's probabilities, and has no
+rows for one output. The intercepts follow every move to their best values, which centres the columns implicitly.
+
+`moved` sums up the moves so far: for each output own × the scores' change; with shares, a row of their products with
+the scores' changes; then the intercepts' changes. It is flat, so that it can be combined like any vector.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import prange
+
+from kernels_jit.linear.coordinate import best_value, gain_of
+from kernels_jit.linear.losses import differentiate
+from kernels_jit.linear.slabs import slab_rows
+from kernels_jit.rows import Array, Matrix, add_rows
+from kernels_jit.runtime import claimed, jit
+from kernels_jit.simd.memory import load, store
+from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero
+
+_BLOCK_ROWS = 16
+_ELEMENT_COST = 10
+
+
+class Coordinates(NamedTuple):
+    """Coordinate c belongs to output[c] and has values[first[c]:stop[c]] in those `rows`; a full column needs none."""
+
+    values: Array
+    rows: Array
+    first: Array
+    stop: Array
+    output: Array
+
+
+class Curvature(NamedTuple):
+    """`cross` is each coordinate's Hessian with the intercepts, and `means` how far they fall for a unit move."""
+
+    own: Array
+    shares: Array
+    cross: Array
+    means: Array
+
+
+@jit("block")
+def _dot(values: Array, rows: Array, u: Array) -> float:
+    """Σ x × u over a column's entries."""
+    count, total = len(values), 0.0
+    if count == len(u):
+        zero = sums = octet_zero()
+        body = count - count % OCTET
+        for e in range(0, body, OCTET):
+            sums = fma(load(zero, values, e), load(zero, u, e), sums)
+        for e in range(body, count):
+            total += values[e] * u[e]
+        return total + lane_sum(sums)
+    # Four sums, since each addition waits for the last.
+    second = third = fourth = 0.0
+    for group in range(count // 4):
+        x, at = values[4 * group :], rows[4 * group :]
+        total += x[0] * u[np.uint64(at[0])]
+        second += x[1] * u[np.uint64(at[1])]
+        third += x[2] * u[np.uint64(at[2])]
+        fourth += x[3] * u[np.uint64(at[3])]
+    for entry in range(np.uint64(count - count % 4), np.uint64(count)):
+        total += values[entry] * u[np.uint64(rows[entry])]
+    return total + second + (third + fourth)
+
+
+@jit("block")
+def _dot_product(values: Array, rows: Array, u: Array, v: Array) -> float:
+    """Σ x × u × v."""
+    total, full = 0.0, len(values) == len(u)
+    for e in range(np.uint64(len(values))):
+        i = e if full else np.uint64(rows[e])
+        total += values[e] * u[i] * v[i]
+    return total
+
+
+@jit("block")
+def _add(values: Array, rows: Array, factor: float, u: Array, out: Array) -> None:
+    """out += factor × x × u."""
+    count = len(values)
+    if count == len(u):
+        zero, body = octet_zero(), count - count % OCTET
+        for e in range(0, body, OCTET):
+            store(out, e, fma(load(zero, values, e) * factor, load(zero, u, e), load(zero, out, e)))
+        for e in range(body, count):
+            out[e] += factor * values[e] * u[e]
+        return
+    for entry in range(np.uint64(count)):
+        i = np.uint64(rows[entry])
+        out[i] += factor * values[entry] * u[i]
+
+
+@jit("inline")
+def _slope(X: Coordinates, H: Curvature, c: int, moved: Array) -> float:
+    """How the moves have changed a coordinate's gradient."""
+    (outputs, count), k = H.own.shape, X.output[c]
+    values, rows = X.values[X.first[c] : X.stop[c]], X.rows[X.first[c] : X.stop[c]]
+    slope = _dot(values, rows, moved[k * count : (k + 1) * count])
+    if len(H.shares):
+        slope -= _dot_product(values, rows, H.own[k], moved[outputs * count :])
+    for other in range(outputs):
+        slope += H.cross[c, other] * moved[len(moved) - outputs + other]
+    return slope
+
+
+@jit("inline")
+def _move(X: Coordinates, H: Curvature, c: int, change: float, moved: Array) -> None:
+    (outputs, count), k = H.own.shape, X.output[c]
+    values, rows = X.values[X.first[c] : X.stop[c]], X.rows[X.first[c] : X.stop[c]]
+    _add(values, rows, change, H.own[k], moved[k * count :])
+    if len(H.shares):
+        _add(values, rows, change, H.shares[k], moved[outputs * count :])
+    for other in range(outputs):
+        moved[len(moved) - outputs + other] -= change * H.means[c, other]
+
+
+@jit("serial")
+def sweep_columns(
+    X: Coordinates,
+    H: Curvature,
+    chosen: Array,
+    base: Array,
+    ridges: Array,
+    diagonal: Array,
+    l1: float,
+    positive: bool,
+    w: Array,
+    moved: Array,
+) -> float:
+    """Minimise over the chosen coordinates in turn, and return the gain.
+
+    A coordinate's gradient is base + ridge × w + what the moves add.
+    """
+    gain = 0.0
+    for c in chosen:
+        slope = base[c] + ridges[c] * w[c] + _slope(X, H, c, moved)
+        new = best_value(w[c], slope, diagonal[c], l1, positive)
+        if new != w[c]:
+            gain += gain_of(w[c], new, slope, diagonal[c], l1)
+            _move(X, H, c, new - w[c], moved)
+            w[c] = new
+    return gain
+
+
+@jit("serial")
+def add_moves(X: Coordinates, H: Curvature, chosen: Array, changes: Array, moved: Array) -> None:
+    """Move each chosen coordinate c by changes[c]."""
+    for c in chosen:
+        if changes[c] != 0:
+            _move(X, H, c, changes[c], moved)
+
+
+@jit("serial")
+def read_slopes(X: Coordinates, H: Curvature, chosen: Array, moved: Array, out: Array) -> None:
+    """out[c] = what the moves add to the gradient of each chosen coordinate c."""
+    for c in chosen:
+        out[c] = _slope(X, H, c, moved)
+
+
+@jit("serial")
+def measure_columns(X: Coordinates, H: Curvature, chosen: Array, squares: Array) -> None:
+    """Fill in H.cross, and the Hessian's diagonal with the intercepts held still."""
+    for c in chosen:
+        values, rows, k = X.values[X.first[c] : X.stop[c]], X.rows[X.first[c] : X.stop[c]], X.output[c]
+        own, total, square = H.own[k], 0.0, 0.0
+        full = len(values) == len(own)
+        for e in range(np.uint64(len(values))):
+            i = e if full else np.uint64(rows[e])
+            weighted = values[e] * own[i]
+            if len(H.shares):
+                weighted *= 1 - H.shares[k, i]
+            total, square = total + weighted, square + weighted * values[e]
+        for other in range(len(H.shares)):
+            H.cross[c, other] = -_dot_product(values, rows, own, H.shares[other])
+        H.cross[c, k], squares[c] = total, square
+
+
+@jit("serial")
+def loss_slopes(loss: int, scores: Array, labels: Array, weights: Array) -> float:
+    """`differentiate`, for scores that are already known."""
+    return differentiate(loss, scores, labels, weights, scores[:0])
+
+
+@jit("parallel")
+def _transposed(queue: Array, workers: int, each: int, X: Matrix, centre: Array, factors: Array, sums: Array) -> None:
+    for _ in prange(workers):
+        for slab in claimed(queue):
+            stop = min((slab + 1) * each, factors.shape[1])
+            for top in range(slab * each, stop, _BLOCK_ROWS):
+                for k in range(len(factors)):
+                    add_rows(X, top, centre, factors[k, top : min(top + _BLOCK_ROWS, stop)], sums[slab, k])
+
+
+def transposed_times(X: Array, centre: Array, factors: Array) -> Array:
+    """factors @ (X − centre) in float64, for dense X."""
+    (rows, width), outputs = X.shape, len(factors)
+    row_cost = outputs * width * _ELEMENT_COST
+    each = slab_rows(rows, width, row_cost, outputs * width, _BLOCK_ROWS)
+    sums = np.zeros((-(-rows // each), outputs, width + OCTET))  # the spare keeps slabs off each other's cache lines
+    _transposed.run(len(sums), rows * row_cost, each, X, centre, factors, sums)
+    return sums.sum(axis=0)[:, :width]
