@@ -55,6 +55,14 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return room[start : start + size].view(dtype).reshape(shape)
 
 
+def aligned_zeros(shape: tuple[int, ...]) -> Array:
+    """The same, of float64 zeros."""
+    size, line = math.prod(shape), CACHE_LINE_BYTES // 8
+    room = np.zeros(size + line)
+    start = -room.__array_interface__["data"][0] // 8 % line
+    return room[start : start + size].reshape(shape)
+
+
 @jit("block")
 def pack_range(X: Matrix, index: Array, frame: Frame, panels: Panels, first: int, stop: int) -> None:
     """Fill panels first..stop with their share of the rows X[index]."""

@@ -11,9 +11,11 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
+from kernels_jit.row_tiles import DOT_OUTPUTS, DOT_ROWS, add_tile, dot_tile, group_size
 from kernels_jit.runtime.decorator import BLOCK_FLAGS
-from kernels_jit.simd.memory import load, prefetch, store
+from kernels_jit.simd.memory import accumulate, load, prefetch, stack_vectors, store
 from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero
+from kernels_jit.target import TILE_ROWS
 
 Array = np.ndarray
 
@@ -121,6 +123,100 @@ def _add_sparse(X: Csr, first: int, centre: Array, factors: Array, out: Array) -
             out[X.columns[entry]] += X.values[entry] * factors[r]
 
 
+def _centre_dense(X: Array, i: int, ahead: int, centre: Array, out: Array) -> None:
+    """The start of `out` = X[i] − centre, in float64. Meanwhile it fetches the row that is `ahead` further on."""
+    width, zero, row = len(centre), octet_zero(), X[i]
+    body = width - width % OCTET
+    for k in range(0, body, OCTET):
+        prefetch(X, (i + ahead) * width + k)
+        store(out, k, load(zero, row, k) - load(zero, centre, k))
+    prefetch(X, (i + ahead) * width + body)
+    for k in range(np.uint64(body), np.uint64(width)):
+        out[k] = row[k] - centre[k]
+
+
+def _centre_sparse(X: Csr, i: int, ahead: int, centre: Array, out: Array) -> None:
+    copy_row(X, i, centre, 1.0, out, 0, 1)
+
+
+def _dot_block_dense(X: Array, first: int, count: int, centre: Array, w: Array, out: Array, at: int) -> None:
+    """out[k, at + r] = (X[first + r] − centre) · (output k's weights), for r below `count`, in float64."""
+    each = group_size(len(out), DOT_OUTPUTS)
+    for r in range(0, count, DOT_ROWS):
+        for k in range(0, len(out), each):
+            dot_tile(min(each, len(out) - k), (X, centre, w, out), first + r, count - r, k, at + r)
+
+
+def _dot_block_sparse(X: Csr, first: int, count: int, centre: Array, w: Array, out: Array, at: int) -> None:
+    zero, stride = octet_zero(), np.uint64(w.shape[1])
+    octet = stack_vectors(zero, 1)
+    for r in range(count):
+        begin, end = np.uint64(X.starts[first + r]), np.uint64(X.starts[first + r + 1])
+        if stride == 1:
+            total = 0.0
+            for entry in range(begin, end):
+                total += X.values[entry] * w[np.uint64(X.columns[entry]), 0]
+            out[0, at + r] = total
+            continue
+        for k in range(np.uint64(0), stride, np.uint64(OCTET)):
+            totals = zero
+            for entry in range(begin, end):
+                totals = fma(load(zero, w, np.uint64(X.columns[entry]) * stride + k), X.values[entry], totals)
+            store(octet, 0, totals)
+            for lane in range(min(OCTET, len(out) - np.int64(k))):
+                out[np.int64(k) + lane, at + r] = octet[lane]
+
+
+def _add_block_dense(X: Array, first: int, count: int, centre: Array, factors: Array, out: Array) -> None:
+    """Add Σ factors[k, r] × (X[first + r] − centre) to output k's weights, in float64."""
+    each = group_size(len(factors), TILE_ROWS)
+    for k in range(0, len(factors), each):
+        add_tile(min(each, len(factors) - k), (X, centre, factors, out), first, count, k)
+
+
+def _add_block_sparse(X: Csr, first: int, count: int, centre: Array, factors: Array, out: Array) -> None:
+    zero, stride = octet_zero(), np.uint64(out.shape[1])
+    octet = stack_vectors(zero, 1)
+    for r in range(count):
+        begin, end = np.uint64(X.starts[first + r]), np.uint64(X.starts[first + r + 1])
+        if stride == 1:
+            factor = factors[0, r]
+            for entry in range(begin, end):
+                out[np.uint64(X.columns[entry]), 0] += X.values[entry] * factor
+            continue
+        for k in range(np.uint64(0), stride, np.uint64(OCTET)):
+            store(octet, 0, zero)
+            for lane in range(min(OCTET, len(factors) - np.int64(k))):
+                octet[lane] = factors[np.int64(k) + lane, r]
+            some = load(zero, octet, 0)
+            for entry in range(begin, end):
+                accumulate(out, np.uint64(X.columns[entry]) * stride + k, some * X.values[entry])
+
+
+def row_count(X: Matrix) -> int:
+    return len(X.starts) - 1 if isinstance(X, Csr) else len(X)
+
+
+def row_elements(X: Matrix) -> float:
+    """The numbers that a row stores, on average."""
+    return len(X.values) / row_count(X) if isinstance(X, Csr) else X.shape[1]
+
+
+def weights_shape(X: Matrix, outputs: int, width: int) -> tuple[int, int]:
+    """The layout of the products' weights: vectors run along a dense row, but across a sparse column's outputs."""
+    if isinstance(X, Csr):
+        return width, 1 if outputs == 1 else -(-outputs // OCTET) * OCTET
+    return outputs, -(-width // OCTET) * OCTET
+
+
+def by_output(X: Matrix, weights: Array, outputs: int, width: int) -> Array:
+    """A view of such weights with a row for each output."""
+    return (weights.T if isinstance(X, Csr) else weights)[:outputs, :width]
+
+
+centre_row = _by_storage(_centre_dense, _centre_sparse)
+dot_block = _by_storage(_dot_block_dense, _dot_block_sparse)
+add_block = _by_storage(_add_block_dense, _add_block_sparse)
 copy_row = _by_storage(_copy_dense, _copy_sparse)
 dot_rows = _by_storage(_dot_dense, _dot_sparse)
 add_rows = _by_storage(_add_dense, _add_sparse)

@@ -36,6 +36,7 @@ def registers_of(triple: str, features: str) -> Registers:
 
 _features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
 _registers = registers_of(binding.get_process_triple(), _features)
+REGISTER_COUNT, REGISTER_BYTES = _registers
 VECTOR_BYTES = _registers.vector_bytes
 # The panels that a lone row meets at once: eight registers of sums hide a multiply-add's latency.
 ROW_PANELS = 8 * _registers.size // VECTOR_BYTES

@@ -10,13 +10,13 @@ from numba import prange
 
 from kernels_jit.linear.losses import differentiate
 from kernels_jit.linear.slabs import slab_rows
-from kernels_jit.rows import Array, Csr, Matrix, add_rows, dot_rows
+from kernels_jit.packing import aligned_zeros
+from kernels_jit.rows import Array, Csr, Matrix, add_block, by_output, dot_block, row_count, row_elements, weights_shape
 from kernels_jit.runtime import claimed, jit, usable_threads
 from kernels_jit.simd.vector import OCTET
 
 _BLOCK_ROWS = 2 * OCTET  # still in the first-level cache when the gradient reads them again
-_ELEMENT_COST = 10  # one element's share of a pass, for each output
-_LOSS_COST = 200
+_LOSS_COST = 100
 
 
 class Examples(NamedTuple):
@@ -28,71 +28,76 @@ class Examples(NamedTuple):
     weights: Array
 
 
+class _Pass(NamedTuple):
+    """All but X, since a parallel loop takes no `Csr` inside a tuple. Coefficients are as `_laid_out` gives them."""
+
+    loss: int
+    centre: Array
+    labels: Array
+    weights: Array
+    coefficients: Array
+    intercepts: Array
+    direction: Array
+    direction_intercepts: Array
+
+
+def _laid_out(X: Matrix, centre: Array, theta: Array) -> tuple[Array, Array]:
+    """The coefficients as the products take them, and the intercepts, which take up a sparse matrix's centre."""
+    outputs, width = len(theta), len(centre)
+    coefficients = aligned_zeros(weights_shape(X, outputs, width))
+    by_output(X, coefficients, outputs, width)[:] = theta[:, :-1]
+    return coefficients, theta[:, -1] - (theta[:, :-1] @ centre if isinstance(X, Csr) and centre.any() else 0.0)
+
+
+def _row_cost(X: Matrix, outputs: int) -> float:
+    """That of one product."""
+    return row_elements(X) * (30 + 4 * outputs if isinstance(X, Csr) else 5 + outputs) + 20 * outputs
+
+
 @jit("block")
-def _score_block(X: Matrix, centre: Array, first: int, count: int, theta: Array, out: Array, at: int) -> None:
-    for k in range(len(theta)):
-        scores = out[k, at : at + count]
-        dot_rows(X, first, centre, theta[k], scores)
+def _score_block(
+    X: Matrix, centre: Array, first: int, count: int, coefficients: Array, intercepts: Array, out: Array, at: int
+) -> None:
+    dot_block(X, first, count, centre, coefficients, out, at)
+    for k in range(len(out)):
+        scores, intercept = out[k, at : at + count], intercepts[k]
         for r in range(count):
-            scores[r] += theta[k, -1]
+            scores[r] += intercept
 
 
 @jit("block")
-def _step_slab(
-    first: int,
-    stop: int,
-    loss: int,
-    examples: Examples,
-    theta: Array,
-    direction: Array,
-    room: Array,
-    sums: Array,
-) -> float:
-    outputs, total = len(theta), 0.0
+def _step_slab(first: int, stop: int, X: Matrix, step: _Pass, room: Array, sums: Array, totals: Array) -> None:
+    """`totals` gets each intercept's gradient, then the loss."""
+    outputs = len(step.intercepts)
     labels, weights = room[0], room[1]
-    scores, turned = room[2 : 2 + outputs], room[2 + outputs : 2 + outputs + len(direction)]
+    scores, turned = room[2 : 2 + outputs], room[2 + outputs : 2 + outputs + len(step.direction_intercepts)]
     for top in range(first, stop, _BLOCK_ROWS):
         count = min(_BLOCK_ROWS, stop - top)
         if count < _BLOCK_ROWS:
             room[:] = 0
         for r in range(count):
-            labels[r] = examples.labels[top + r]
-            weights[r] = examples.weights[top + r] if len(examples.weights) else 1
-        _score_block(examples.X, examples.centre, top, count, theta, scores, 0)
-        _score_block(examples.X, examples.centre, top, count, direction, turned, 0)
-        total += differentiate(loss, scores, labels, weights, turned)
+            labels[r] = step.labels[top + r]
+            weights[r] = step.weights[top + r] if len(step.weights) else 1
+        _score_block(X, step.centre, top, count, step.coefficients, step.intercepts, scores, 0)
+        if len(turned):
+            _score_block(X, step.centre, top, count, step.direction, step.direction_intercepts, turned, 0)
+        totals[outputs] += differentiate(step.loss, scores, labels, weights, turned)
+        add_block(X, top, count, step.centre, scores, sums)
         for k in range(outputs):
-            add_rows(examples.X, top, examples.centre, scores[k, :count], sums[k])
             intercept = 0.0
             for r in range(count):
                 intercept += scores[k, r]
-            sums[k, -1] += intercept
-    return total
+            totals[k] += intercept
 
 
 @jit("parallel")
 def _step(
-    queue: Array,
-    workers: int,
-    each: int,
-    loss: int,
-    X: Matrix,
-    columns: tuple[Array, Array, Array],
-    theta: Array,
-    direction: Array,
-    room: Array,
-    sums: Array,
-    losses: Array,
+    queue: Array, workers: int, each: int, X: Matrix, step: _Pass, room: Array, sums: Array, totals: Array
 ) -> None:
     for worker in prange(workers):
         for slab in claimed(queue):
-            examples = Examples(X, columns[0], columns[1], columns[2])
-            stop = min((slab + 1) * each, len(examples.labels))
-            losses[slab] = _step_slab(slab * each, stop, loss, examples, theta, direction, room[worker], sums[slab])
-
-
-def _row_elements(X: Matrix) -> float:
-    return len(X.values) / (len(X.starts) - 1) if isinstance(X, Csr) else X.shape[1]
+            stop = min((slab + 1) * each, len(step.labels))
+            _step_slab(slab * each, stop, X, step, room[worker], sums[slab], totals[slab])
 
 
 def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array | None = None) -> tuple[float, Array]:
@@ -100,44 +105,40 @@ def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array 
 
     NaN or infinity anywhere in X makes the gradient not finite.
     """
-    rows, elements = len(examples.labels), _row_elements(examples.X)
-    row_cost = len(theta) * (elements * _ELEMENT_COST + _LOSS_COST)
-    each = slab_rows(rows, elements, row_cost, theta.size, _BLOCK_ROWS)
+    X, centre, labels, _ = examples
+    rows, outputs, width = len(labels), len(theta), len(centre)
+    row_cost, (height, length) = 2 * _row_cost(X, outputs) + outputs * _LOSS_COST, weights_shape(X, outputs, width)
+    each = slab_rows(rows, row_elements(X), row_cost, height * length, _BLOCK_ROWS)
     slabs = -(-rows // each)
-    # A spare row keeps neighbouring workers, and slabs, off each other's cache lines.
-    room = np.zeros((usable_threads(), 2 * len(theta) + 3, _BLOCK_ROWS))
-    sums, losses = np.zeros((slabs, len(theta) + 1, theta.shape[1])), np.zeros(slabs)
-    direction = theta[:0] if direction is None else direction
-    X, centre = examples[:2]
-    theta, direction = _folded(X, centre, theta), _folded(X, centre, direction)
-    _step.run(slabs, rows * row_cost, each, loss, X, examples[1:], theta, direction, room, sums, losses)
+    # Spare elements keep neighbouring workers, and slabs, off each other's cache lines.
+    room = aligned_zeros((usable_threads(), 2 * outputs + 3, _BLOCK_ROWS))
+    sums = aligned_zeros((slabs, height - (-2 * OCTET // length), length))
+    totals, gradient = np.zeros((slabs, outputs + 1 + 2 * OCTET)), np.empty(theta.shape)
     with np.errstate(invalid="ignore", over="ignore"):
-        gradient = sums[:, :-1].sum(axis=0)
-        if isinstance(X, Csr):
+        along = (sums[0, :0], np.empty(0)) if direction is None else _laid_out(X, centre, direction)
+        step = _Pass(loss, *examples[1:], *_laid_out(X, centre, theta), *along)
+        _step.run(slabs, rows * row_cost, each, X, step, room, sums, totals)
+        total = totals.sum(axis=0)
+        gradient[:, :-1], gradient[:, -1] = by_output(X, sums.sum(axis=0), outputs, width), total[:outputs]
+        if isinstance(X, Csr) and centre.any():
             gradient[:, :-1] -= gradient[:, -1:] * centre
-        return float(losses.sum()), gradient
-
-
-def _folded(X: Matrix, centre: Array, theta: Array) -> Array:
-    """Sparse products leave out the centre, so the intercept takes it up."""
-    if not (isinstance(X, Csr) and centre.any()):
-        return theta
-    return np.column_stack([theta[:, :-1], theta[:, -1] - theta[:, :-1] @ centre])
+    return float(total[outputs]), gradient
 
 
 @jit("parallel")
-def _scores(queue: Array, workers: int, each: int, X: Matrix, centre: Array, theta: Array, out: Array) -> None:
+def _scores(
+    queue: Array, workers: int, each: int, X: Matrix, centre: Array, coefficients: Array, intercepts: Array, out: Array
+) -> None:
     for _ in prange(workers):
         for slab in claimed(queue):
             stop = min((slab + 1) * each, out.shape[1])
             for top in range(slab * each, stop, _BLOCK_ROWS):
-                _score_block(X, centre, top, min(_BLOCK_ROWS, stop - top), theta, out, top)
+                _score_block(X, centre, top, min(_BLOCK_ROWS, stop - top), coefficients, intercepts, out, top)
 
 
 def linear_scores(X: Matrix, centre: Array, theta: Array) -> Array:
     """The scores in float64, with a row for each output and a column for each row of X."""
-    rows, elements = len(X.starts) - 1 if isinstance(X, Csr) else len(X), _row_elements(X)
-    row_cost = len(theta) * (elements + 1) * _ELEMENT_COST / 2
-    each, out = slab_rows(rows, elements, row_cost, 0, _BLOCK_ROWS), np.empty((len(theta), rows))
-    _scores.run(-(-rows // each), rows * row_cost, each, X, centre, _folded(X, centre, theta), out)
+    rows, row_cost = row_count(X), _row_cost(X, len(theta))
+    each, out = slab_rows(rows, row_elements(X), row_cost, 0, _BLOCK_ROWS), np.empty((len(theta), rows))
+    _scores.run(-(-rows // each), rows * row_cost, each, X, centre, *_laid_out(X, centre, theta), out)
     return out

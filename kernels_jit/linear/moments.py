@@ -1,4 +1,7 @@
-"""Weighted second moments of the columns, on the register tile: the blocks of a linear model's Hessian."""
+"""Weighted second moments of the columns: a linear model's Hessian blocks, and the normal equations.
+
+Each row is extended to z = (row − centre, 1, targets).
+"""
 
 from typing import NamedTuple
 
@@ -6,109 +9,166 @@ import numpy as np
 from numba import prange
 
 from kernels_jit.linear.slabs import slab_rows
-from kernels_jit.packing import COPY_COST, Panels, Rows, aligned_empty
-from kernels_jit.rows import Array, Matrix, copy_row
+from kernels_jit.packing import aligned_zeros
+from kernels_jit.row_tiles import LANES, MOMENT_SPAN, moment_tile
+from kernels_jit.rows import Array, Csr, Matrix, centre_row, row_count, row_elements
 from kernels_jit.runtime import claimed, jit, usable_threads
-from kernels_jit.simd.memory import accumulate, load, stack_vectors, store
-from kernels_jit.simd.vector import panel_lanes, wide_zero
-from kernels_jit.target import STRIP_ROWS, TILE_ROWS, lanes_of
-from kernels_jit.tile import DOT, measure_strip
+from kernels_jit.simd.memory import accumulate, load, store
+from kernels_jit.simd.vector import OCTET, octet_zero
+from kernels_jit.target import TILE_ROWS
 
-_DEPTH = 72  # the rows of X in one use of the tile; no power of two, whose strides collide in the cache
+_BLOCK_BYTES = 32 * 1024  # of extended rows, in the first-level cache
+_DEEP_BLOCK = 96  # rows, where they are too long for that
+_ENTRY_COST = 30  # of one product that is scattered and not tiled
 
 
-class _Room(NamedTuple):
-    """For each worker: one extended row, and `_DEPTH` of them with the columns as the tile's rows and lanes."""
+class _Terms(NamedTuple):
+    """`weights` has no columns where all are 1. `shifted` lists the centre's non-zeros."""
 
-    row: Array
-    left: Array
-    right: Array
-    no_columns: Array
-    no_starts: Array
+    centre: Array
+    shifted: Array
+    weights: Array
+    targets: Array
+    diagonal: bool
 
 
 @jit("block")
-def _add_slab(
-    X: Matrix, centre: Array, weights: Array, first: int, stop: int, room: _Room, worker: int, out: Array
-) -> None:
-    zero, lanes = wide_zero(out), panel_lanes(out)
-    strip, row = stack_vectors(zero, STRIP_ROWS), room.row[worker]
-    # DOT reads no norms, so any array of the right length stands in.
-    left = Rows(room.left[worker], room.no_columns, room.no_starts, row)
-    right = Panels(room.right[worker], row)
-    for top in range(first, stop, _DEPTH):
-        for r in range(_DEPTH):
-            i = min(top + r, stop - 1)
-            weight = weights[i] if top + r < stop else 0
-            copy_row(X, i, centre, 1.0, row, 0, 1)
-            row[len(centre)] = 1
-            for k in range(len(centre) + 1):
-                left.values[np.uint64(k * _DEPTH + r)] = row[k]
-            for p in range(len(right.values)):
-                store(right.values[p], r * lanes, load(zero, row, p * lanes) * weight)
-        for p in range(len(right.values)):
-            needed = min(-(-(p + 1) * lanes // TILE_ROWS) * TILE_ROWS, len(out))
-            for column in range(0, needed, STRIP_ROWS):
-                count = min(STRIP_ROWS, needed - column)
-                measure_strip(DOT, left, column, column + count, right, p, p + 1, strip, lanes)
-                for r in range(count):
-                    accumulate(out, (column + r) * out.shape[1] + p * lanes, load(zero, strip, r * lanes))
+def _tile_block(left: Array, right: Array, count: int, height: int, out: Array) -> None:
+    """The tiles that touch the upper triangle's first `height` rows."""
+    for end in range(out.shape[1], 0, -MOMENT_SPAN * LANES):
+        for first in range(0, min(end, height), TILE_ROWS):
+            begin = max(end - MOMENT_SPAN * LANES, first - first % LANES)
+            moment_tile((end - begin) // LANES, (left, right, out), count, first, begin)
+
+
+@jit("block")
+def _tile_slab(X: Matrix, terms: _Terms, weights: Array, first: int, stop: int, room: Array, out: Array) -> None:
+    zero, width, rows = octet_zero(), len(terms.centre), room[0]
+    weighted = room[1] if len(weights) or terms.diagonal else rows
+    for top in range(first, stop, len(rows)):
+        count = min(len(rows), stop - top)
+        for r in range(count):
+            row = rows[r]
+            centre_row(X, top + r, len(rows), terms.centre, row)
+            row[width] = 1
+            for t in range(terms.targets.shape[1]):
+                row[width + 1 + t] = terms.targets[top + r, t]
+            if len(weights):
+                for k in range(0, out.shape[1], OCTET):
+                    some = load(zero, row, k)
+                    if terms.diagonal:
+                        accumulate(out, k, some * weights[top + r] * some)
+                    else:
+                        store(weighted[r], k, some * weights[top + r])
+        if not terms.diagonal:
+            _tile_block(weighted, rows, count, width + 1, out)
 
 
 @jit("parallel")
-def _moments(
-    queue: Array, workers: int, each: int, X: Matrix, centre: Array, weights: Array, room: _Room, sums: Array
+def _tile(queue: Array, workers: int, each: int, X: Matrix, terms: _Terms, room: Array, sums: Array) -> None:
+    for worker in prange(workers):
+        for task in claimed(queue):
+            slab, which = divmod(task, len(terms.weights))
+            stop = min((slab + 1) * each, len(terms.targets))
+            _tile_slab(X, terms, terms.weights[which], slab * each, stop, room[worker], sums[slab, which])
+
+
+@jit("inline")
+def _list_entries(X: Csr, terms: _Terms, i: int, columns: Array, values: Array) -> int:
+    """The non-zeros of an extended row but for its targets, in order, and their number."""
+    count, one = np.uint64(0), np.uint64(1)
+    entry, stop = np.uint64(X.starts[i]), np.uint64(X.starts[i + 1])
+    for shifted in terms.shifted:
+        while entry < stop and X.columns[entry] < shifted:
+            columns[count], values[count] = X.columns[entry], X.values[entry]
+            count, entry = count + one, entry + one
+        value = -terms.centre[shifted]
+        if entry < stop and X.columns[entry] == shifted:
+            value, entry = value + X.values[entry], entry + one
+        columns[count], values[count] = shifted, value
+        count += np.uint64(value != 0)
+    while entry < stop:
+        columns[count], values[count] = X.columns[entry], X.values[entry]
+        count, entry = count + one, entry + one
+    columns[count], values[count] = len(terms.centre), 1
+    return np.int64(count + one)
+
+
+@jit("block")
+def _scatter_slab(
+    X: Csr, terms: _Terms, weights: Array, first: int, stop: int, columns: Array, values: Array, out: Array
+) -> None:
+    for i in range(first, stop):
+        count, weight = _list_entries(X, terms, i, columns, values), weights[i] if len(weights) else 1.0
+        for a in range(np.uint64(0), np.uint64(count)):
+            factor = weight * values[a]
+            if terms.diagonal:
+                out[0, columns[a]] += factor * values[a]
+                continue
+            sums = out[columns[a]]
+            for b in range(a, np.uint64(count)):
+                sums[columns[b]] += factor * values[b]
+            for t in range(terms.targets.shape[1]):
+                sums[len(terms.centre) + 1 + t] += factor * terms.targets[i, t]
+
+
+@jit("parallel")
+def _scatter(
+    queue: Array, workers: int, each: int, X: Csr, terms: _Terms, columns: Array, values: Array, sums: Array
 ) -> None:
     for worker in prange(workers):
         for task in claimed(queue):
-            slab, which = divmod(task, len(weights))
-            stop = min((slab + 1) * each, weights.shape[1])
-            _add_slab(X, centre, weights[which], slab * each, stop, room, np.int64(worker), sums[slab, which])
+            slab, which = divmod(task, len(terms.weights))
+            first, stop = slab * each, min((slab + 1) * each, len(terms.targets))
+            _scatter_slab(
+                X, terms, terms.weights[which], first, stop, columns[worker], values[worker], sums[slab, which]
+            )
 
 
-def weighted_moments(X: Matrix, centre: Array, weights: Array) -> Array:
-    """Σᵢ weights[w, i] zᵢzᵢᵀ for each w, where zᵢ is row i less the centre, followed by a 1."""
-    (count, rows), size, lanes = weights.shape, len(centre) + 1, lanes_of(np.float64)
-    height, padded = -(-size // TILE_ROWS) * TILE_ROWS, -(-size // lanes) * lanes
-    row_cost, workers = count * size * (size + 40), usable_threads()
-    each = slab_rows(rows, size, row_cost / count, count * height * padded, _DEPTH)
-    sums = np.zeros((-(-rows // each), count, height, padded))
-    room = _Room(
-        np.zeros((workers, padded + 8)),
-        np.zeros((workers, height * _DEPTH)),
-        aligned_empty((workers, padded // lanes, _DEPTH * lanes), np.float64),
-        np.empty(0, np.uint32),
-        np.empty(0, np.int64),
+def _sums(X: Matrix, centre: Array, weights: Array, targets: Array | None, diagonal: bool) -> Array:
+    rows, count, size, workers = row_count(X), len(weights), len(centre) + 1, usable_threads()
+    terms = _Terms(
+        centre, np.flatnonzero(centre), weights, np.empty((rows, 0)) if targets is None else targets, diagonal
     )
-    _moments.run(len(sums) * count, rows * row_cost, each, X, centre, weights, room, sums)
-    upper = sums.sum(axis=0)[:, :size, :size]
-    return np.where(np.tri(size, dtype=bool), upper.transpose(0, 2, 1), upper)
+    length = -(-(size + terms.targets.shape[1]) // OCTET) * OCTET
+    height = 2 if diagonal else -(-size // TILE_ROWS) * TILE_ROWS
+    entries = row_elements(X) + len(terms.shifted) / 2 + 1
+    tile_cost = length * 10 + (0 if diagonal else size * (length - size / 2))
+    scatter_cost = entries * _ENTRY_COST * (2 if diagonal else 2 + entries / 2 + terms.targets.shape[1])
+    scattered = isinstance(X, Csr) and scatter_cost < tile_cost
+    row_cost = scatter_cost if scattered else tile_cost
+    depth = 1 if diagonal or scattered else min(_DEEP_BLOCK, _BLOCK_BYTES // (8 * length))
+    depth = depth if depth == 1 or 3 * depth >= _DEEP_BLOCK else _DEEP_BLOCK
+    # The weightings are tasks of their own, so several need fewer slabs.
+    each = count * slab_rows(-(-rows // count), row_elements(X), row_cost, height * length, depth)
+    sums = aligned_zeros((-(-rows // each), count, height, length))
+    tasks, cost = len(sums) * count, rows * count * row_cost
+    if scattered:
+        lists = np.empty((workers, size + 32), np.uint32), np.empty((workers, size + 32))
+        _scatter.run(tasks, cost, each, X, terms, *lists, sums)
+    else:
+        # An odd number of cache lines, so that a tile's rows do not collide in the cache.
+        room = aligned_zeros((workers, 2, depth, (length + OCTET) | OCTET))
+        _tile.run(tasks, cost, each, X, terms, room, sums)
+    return sums[0] if len(sums) == 1 else sums.sum(axis=0)
 
 
-@jit("block")
-def _add_squares(X: Matrix, centre: Array, weights: Array, first: int, stop: int, row: Array, out: Array) -> None:
-    for i in range(first, stop):
-        copy_row(X, i, centre, 1.0, row, 0, 1)
-        for which in range(len(weights)):
-            weight, sums = weights[which, i], out[which]
-            for k in range(len(sums)):
-                sums[k] += weight * row[k] * row[k]
+def upper_moments(X: Matrix, centre: Array, weights: Array, targets: Array | None = None) -> Array:
+    """Σᵢ weights[w, i] zᵢzᵢᵀ for each w, without the targets' rows. What lies below the diagonal is undefined.
+
+    `weights` may have no columns, which stands for ones.
+    """
+    size = len(centre) + 1
+    return _sums(X, centre, weights, targets, False)[:, :size, : size + (0 if targets is None else targets.shape[1])]
 
 
-@jit("parallel")
-def _squares(
-    queue: Array, workers: int, each: int, X: Matrix, centre: Array, weights: Array, rows: Array, sums: Array
-) -> None:
-    for worker in prange(workers):
-        for slab in claimed(queue):
-            stop = min((slab + 1) * each, weights.shape[1])
-            _add_squares(X, centre, weights, slab * each, stop, rows[worker], sums[slab])
+def weighted_moments(X: Matrix, centre: Array, weights: Array, targets: Array | None = None) -> Array:
+    """`upper_moments` with both triangles."""
+    upper, size = upper_moments(X, centre, weights, targets), len(centre) + 1
+    upper[:, :, :size] = np.where(np.tri(size, dtype=bool), upper[:, :, :size].transpose(0, 2, 1), upper[:, :, :size])
+    return upper
 
 
 def weighted_squares(X: Matrix, centre: Array, weights: Array) -> Array:
     """The diagonals of `weighted_moments`."""
-    (count, rows), size = weights.shape, len(centre) + 1
-    each = slab_rows(rows, size, count * size * COPY_COST, count * size, 1)
-    sums, room = np.zeros((-(-rows // each), count, size)), np.ones((usable_threads(), size + 8))
-    _squares.run(len(sums), rows * count * size * COPY_COST, each, X, centre, weights, room, sums)
-    return sums.sum(axis=0)
+    return _sums(X, centre, weights, None, True)[:, 0, : len(centre) + 1]

@@ -23,6 +23,7 @@ class Memory:
         self._array = context.make_array(kind)(context, builder, value)
         self.element, self.size = context.get_value_type(kind.dtype), self._array.nitems
         self.panel_lanes = Vector.widest(kind.dtype).lanes
+        self.row_length = cgutils.unpack_tuple(builder, self._array.shape)[-1]
 
     def _address(self, offset: Any, count: int) -> Any:
         builder = self.builder
@@ -42,17 +43,29 @@ class Memory:
     def load(self, offset: Any, count: int) -> Lanes:
         return Lanes(self.builder, self.builder.load(self._vector_address(offset, count), align=1))
 
+    def load_first(self, offset: Any, count: int, present: Any) -> Lanes:
+        """The `present` elements from `offset` on, at least one, and zeros in the other lanes."""
+        builder, kind, index = self.builder, ir.VectorType(self.element, count), ir.IntType(32)
+        self._address(builder.add(offset, builder.sub(present, present.type(1))), 1)
+        numbers = Lanes(builder, kind([self.element(float(lane)) for lane in range(count)]))
+        mask = numbers < Lanes.spread(builder, builder.sitofp(present, self.element), count)
+        arguments = [builder.bitcast(self._address(offset, 1), kind.as_pointer()), index(1), mask, kind(None)]
+        signature = ir.FunctionType(kind, [argument.type for argument in arguments])
+        name = f"llvm.masked.load.v{count}f{numbers.info.bits}.p0"
+        return Lanes(builder, builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments))
+
+    def prefetch(self, offset: Any) -> None:
+        """Start fetching an element into the second-level cache. An offset past the end does no harm."""
+        builder, flag = self.builder, ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        address = builder.bitcast(builder.gep(self._array.data, [offset]), cgutils.voidptr_t)
+        for_reading, second_level, data = flag(0), flag(2), flag(1)
+        builder.call(function, [address, for_reading, second_level, data])
+
     def store(self, offset: Any, vector: Lanes) -> None:
-        vector = _converted(vector, self.element)
+        vector = vector.converted(self.element)
         self.builder.store(vector.value, self._vector_address(offset, vector.value.type.count), align=1)
-
-
-def _converted(vector: Lanes, element: Any) -> Lanes:
-    builder, kind = vector.builder, vector.value.type
-    if kind.element == element:
-        return vector
-    convert = builder.fpext if element == ir.DoubleType() else builder.fptrunc
-    return Lanes(builder, convert(vector.value, ir.VectorType(element, kind.count)))
 
 
 @intrinsic
@@ -61,7 +74,7 @@ def load(_: Any, like: Any, array: Any, offset: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         loaded = Memory(context, builder, array, args[1]).load(args[2], like.lanes)
-        return _converted(loaded, args[0].type.element).value
+        return loaded.converted(args[0].type.element).value
 
     return like(like, array, types.intp), emit
 
@@ -83,7 +96,7 @@ def accumulate(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         memory = Memory(context, builder, array, args[0])
         before = memory.load(args[1], vector.lanes)
-        memory.store(args[1], before + _converted(Lanes(builder, args[2]), before.value.type.element))
+        memory.store(args[1], before + Lanes(builder, args[2]).converted(memory.element))
 
     return types.void(array, types.intp, vector), emit
 
@@ -93,12 +106,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching an element into the second-level cache. An offset past the end does no harm."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_reading, second_level, data = flag(0), flag(2), flag(1)
-        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), for_reading, second_level, data])
+        Memory(context, builder, array, args[0]).prefetch(args[1])
 
     return types.void(array, types.intp), emit
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
-from fastclf._features import check_values
+from fastclf._features import check_values, kernel_matrix
 from fastclf.data._sampling import SAMPLE_ROWS, column_medians, sample_rows
 from fastclf.data._source import Chunk, Source
 from fastclf.solvers.least_squares._blocks import Array, Block, block_sum
+from kernels_jit.linear.moments import weighted_moments
 
 _MOST_CANCELLATION = 100
 
@@ -54,7 +54,7 @@ def first_row(source: Source) -> Chunk:
 def product_sums(source: Source, has_intercept: bool) -> Sums:
     """Everything, from one pass about a sample's medians."""
     X, labels, _ = source.take(sample_rows(source.shape[0], SAMPLE_ROWS))
-    centre = has_intercept * column_medians(np.hstack([X.toarray() if sparse.issparse(X) else X, labels]))
+    centre = has_intercept * np.append(column_medians(X), column_medians(labels))
     for _ in range(2):
         sums, shift = _sums_about(source, centre)
         if not has_intercept:
@@ -66,27 +66,27 @@ def product_sums(source: Source, has_intercept: bool) -> Sums:
             sums.products - sums.weight * np.outer(shift[: source.shape[1]], shift),
         )
         # Weights can put the mean far from the median, and then that difference cancels.
-        if not (sums.weight * shift**2 > _MOST_CANCELLATION * sums.squares).any():
+        cancelled = sums.weight * shift**2 > _MOST_CANCELLATION * sums.squares
+        if not cancelled.any():
             break
-        centre = sums.means
+        centre = np.where(cancelled, sums.means, centre)
     return _checked(source, sums)
 
 
 def _sums_about(source: Source, centre: Array) -> tuple[Sums, Array]:
     """The sums about a centre, and how far the means are from it."""
 
-    def summand(block: Block) -> Array:
-        X, weights = block.X, block.weights
-        sums = np.zeros((width + 2, len(centre) + 1))
-        sums[:width, :width] = X.gram(weights)
-        sums[:width, width:] = X.transposed_times(np.column_stack([block.targets * weights[:, None], weights]))
-        sums[-2] = np.hstack([sums[:width, -1], weights @ block.targets, weights.sum()])
-        sums[-1, :-1] = np.append(sums.diagonal()[:width], weights @ block.targets**2)
-        return sums
+    def summand(chunk: Chunk) -> Array:
+        targets = np.subtract(chunk.labels, centre[width:], order="C")
+        weights = np.empty((1, 0)) if chunk.weights is None else np.array([chunk.weights])
+        (moments,) = weighted_moments(kernel_matrix(chunk.X), centre[:width], weights, targets)
+        weighted = targets if chunk.weights is None else targets * weights.T
+        return np.vstack([moments, np.append(moments.diagonal(), np.einsum("it,it->t", weighted, targets))])
 
     width = source.shape[1]
-    sums = block_sum(source, centre, summand)
-    return Sums(float(sums[-2, -1]), centre, sums[-1, :-1], sums[:width, :-1]), sums[-2, :-1] / sums[-2, -1]
+    sums = source.reduce(summand)
+    weight, sums = float(sums[-2, width]), np.delete(sums, width, axis=1)
+    return Sums(weight, centre, sums[-1], sums[:width]), sums[-2] / weight
 
 
 def column_sums(source: Source, has_intercept: bool) -> Sums:
