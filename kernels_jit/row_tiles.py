@@ -3,7 +3,6 @@
 Weights have a row for each output, padded with zeros to whole octets.
 """
 
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -20,7 +19,12 @@ from kernels_jit.target import CACHE_LINE_BYTES, REGISTER_BYTES, REGISTER_COUNT,
 LANES = REGISTER_BYTES // 8
 DOT_ROWS = 4
 DOT_OUTPUTS = min(TILE_ROWS, (REGISTER_COUNT - 2) // DOT_ROWS - 1)
+_ROWS_AHEAD = 4 * DOT_ROWS
 _DOUBLE = ir.DoubleType()
+
+
+def _line(array: Any) -> int:
+    return CACHE_LINE_BYTES * 8 // array.dtype.bitwidth
 
 
 def _span(outputs: int) -> int:
@@ -29,6 +33,12 @@ def _span(outputs: int) -> int:
 
 
 MOMENT_SPAN = _span(TILE_ROWS)
+
+
+def _total(x: Lanes) -> Lanes:
+    """By halves: for sums of neighbours LLVM takes instructions that confine `x` to the first sixteen registers."""
+    count = x.value.type.count
+    return _total(x.pick(range(count // 2)) + x.pick(range(count // 2, count))) if count > 1 else x
 
 
 class _Emitter:
@@ -101,23 +111,24 @@ def dot_tile(_: Any, outputs: Any, arrays: Any, first: Any, count: Any, output: 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         e, (first, count, output, at) = _Emitter(context, builder, arrays, args[1]), args[2:]
         X, centre, w, out = e.arrays
-        width, body, last = X.row_length, e.floor(X.row_length, LANES), e.sum(count, -1)
+        width, body, last = X.row_length, e.floor(e.sum(X.row_length, -1), LANES), e.sum(count, -1)
         rows = [builder.select(builder.icmp_signed("<", e.sum(r), last), e.sum(r), last) for r in range(DOT_ROWS)]
 
         def step(sums: list[list[Any]], column: Any, present: Any) -> None:
+            for ahead in range(0, DOT_ROWS * LANES, _line(arrays[0])):
+                X.prefetch(e.sum((e.sum(first, _ROWS_AHEAD), width), (column, DOT_ROWS), ahead))
             middle = e.read(centre, column, present)
             x = [e.read(X, e.sum((e.sum(first, r), width), column), present) - middle for r in rows]
             e.add_products(sums, lambda k: w.load(e.sum((e.sum(output, k), w.row_length), column), LANES), x)
 
         for height in e.cases(args[0], DOT_OUTPUTS):
             sums = e.zeros(height, DOT_ROWS)
+            step(sums, body, builder.sub(width, body))
             for column in e.steps(e.sum(), body, LANES):
                 step(sums, column, None)
-            with builder.if_then(builder.icmp_signed("<", body, width)):
-                step(sums, body, builder.sub(width, body))
             for k, totals in enumerate(sums):
                 for r, total in zip(rows, totals, strict=True):
-                    out.store(e.sum((e.sum(output, k), out.row_length), at, r), e.value(total).fold(operator.add))
+                    out.store(e.sum((e.sum(output, k), out.row_length), at, r), _total(e.value(total)))
 
     return types.void(types.intp, arrays, *[types.intp] * 4), emit
 
@@ -128,7 +139,6 @@ def add_tile(_: Any, outputs: Any, arrays: Any, first: Any, count: Any, output: 
 
     These rows were just read, so memory is idle: it fetches the rows that follow them meanwhile.
     """
-    line = CACHE_LINE_BYTES * 8 // arrays[0].dtype.bitwidth
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         e, (first, count, output) = _Emitter(context, builder, arrays, args[1]), args[2:]
@@ -138,7 +148,7 @@ def add_tile(_: Any, outputs: Any, arrays: Any, first: Any, count: Any, output: 
         def step(height: int, span: int, column: Any, present: Any) -> None:
             sums, places = e.zeros(height, span), [e.sum(column, j * LANES) for j in range(span)]
             for r in e.steps(e.sum(), count, 1):
-                for ahead in range(0, span * LANES, line):
+                for ahead in range(0, span * LANES, _line(arrays[0])):
                     X.prefetch(e.sum((e.sum(first, count), width), (column, count), (r, span * LANES), ahead))
                 start = e.sum((e.sum(first, r), width))
                 x = [e.read(X, e.sum(start, at), present) - e.read(centre, at, present) for at in places]

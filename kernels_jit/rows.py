@@ -124,13 +124,13 @@ def _add_sparse(X: Csr, first: int, centre: Array, factors: Array, out: Array) -
 
 
 def _centre_dense(X: Array, i: int, ahead: int, centre: Array, out: Array) -> None:
-    """The start of `out` = X[i] − centre, in float64. Meanwhile it fetches the row that is `ahead` further on."""
+    """The start of `out` = X[i] − centre, in float64. Meanwhile it fetches the row `ahead`."""
     width, zero, row = len(centre), octet_zero(), X[i]
     body = width - width % OCTET
     for k in range(0, body, OCTET):
-        prefetch(X, (i + ahead) * width + k)
+        prefetch(X, ahead * width + k)
         store(out, k, load(zero, row, k) - load(zero, centre, k))
-    prefetch(X, (i + ahead) * width + body)
+    prefetch(X, ahead * width + body)
     for k in range(np.uint64(body), np.uint64(width)):
         out[k] = row[k] - centre[k]
 

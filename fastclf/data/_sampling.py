@@ -21,6 +21,20 @@ def sample_rows(total: int, count: int) -> Array:
     return edges[:-1] + (np.arange(count) ** 2 * 0.6180339887 % 1 * np.diff(edges)).astype(np.int64)
 
 
+def thinned(weights: Array, count: float) -> Array:
+    """About `count` of each row's weights: the large as they are, the small pooled in evenly spaced ones."""
+    if count >= weights.shape[1]:
+        return weights
+    least = weights.sum(axis=1, keepdims=True) / count
+    small = weights * (weights < least)
+    least = small.sum(axis=1, keepdims=True) / (count - np.count_nonzero(weights != small, axis=1, keepdims=True)).clip(
+        1
+    )
+    small *= small < least
+    pooled = np.diff((small.cumsum(axis=1) / np.where(least > 0, least, 1)).round(), axis=1, prepend=0)
+    return weights - small + pooled * least
+
+
 def dense_sample(X: Features) -> Array:
     sample = X[sample_rows(X.shape[0], SAMPLE_ROWS)]
     return sample.toarray() if sparse.issparse(sample) else sample

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf._jobs import serial_blas
+from fastclf.solvers._blockwise import Blockwise, suits_blocks
 from fastclf.solvers._directions import (
     MOST_FACTORED,
     MOST_SHRINKAGE,
@@ -13,13 +14,15 @@ from fastclf.solvers._directions import (
     SAMPLE_ROWS_PER_COEFFICIENT,
     Directions,
     QuasiNewton,
-    TruncatedNewton,
 )
 from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._row_space import descend_row_space, suits_row_space
 from fastclf.solvers._stopping import Stopping
+from fastclf.solvers._truncated_newton import TruncatedNewton
 
 _SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
 _LEAST_SAMPLE = 10_000
+_BLOCKWISE_SHARE = 16  # with many coefficients, one row in so many gives the start
 _SEPARATED_GAP = 1e-6  # without a penalty, a loss that still vanishes at this gap is taken to do so for ever
 _SEPARATION = (
     "The classes are separable, wholly or in part, and under separation the loss has no minimum: the "
@@ -34,20 +37,30 @@ class Solution(NamedTuple):
 
 def minimise(objective: Objective, start: Array | None, stopping: Stopping) -> Solution:
     """The minimum, from `start` if there is one."""
-    zero = np.zeros((objective.loss.outputs, len(objective.centre) + 1))
+    zero, iterations = np.zeros((objective.loss.outputs, len(objective.centre) + 1)), 0
     # Overflow is found by looking at the results.
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         directions: Directions = TruncatedNewton(objective, stopping)
+        rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
+        start = None if start is None else objective.constrained(start)
         if zero.size <= MOST_FACTORED:
             sample = objective.sample(max(_LEAST_SAMPLE, SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
             directions = QuasiNewton(objective, sample)
             if start is None and sample is not objective and sample.value_at_zero() > 0:
-                rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
                 start = _descend(sample, _first_point(sample, zero), QuasiNewton(sample, sample), rough).theta
+        elif suits_row_space(objective):
+            start, iterations, ended = descend_row_space(objective, start, stopping)
+            if ended and start is not None:
+                return Solution(objective.constrained(start), iterations)
+        elif suits_blocks(objective):
+            sample = objective.sample(max(_LEAST_SAMPLE, objective.rows // _BLOCKWISE_SHARE))
+            directions = Blockwise(objective, stopping)
+            if start is None and sample is not objective and sample.value_at_zero() > 0:
+                start = _descend(sample, _first_point(sample, zero), Blockwise(sample, rough), rough).theta
         point = None if start is None else objective.at(objective.constrained(start))
         if point is None or point.value > objective.value_at_zero():
             point = _first_point(objective, zero)
-        return _descend(objective, point, directions, stopping)
+        return _descend(objective, point, directions, stopping, iterations)
 
 
 def _first_point(objective: Objective, theta: Array) -> Point:
@@ -58,11 +71,13 @@ def _first_point(objective: Objective, theta: Array) -> Point:
     return point
 
 
-def _descend(objective: Objective, point: Point, directions: Directions, stopping: Stopping) -> Solution:
+def _descend(
+    objective: Objective, point: Point, directions: Directions, stopping: Stopping, iterations: int = 0
+) -> Solution:
     """Newton-like steps until the gap, √(gradient·step / value), is within `tol`."""
     # With less loss than this in all, every row is on its right side.
     separated = 0 if objective.ridge else objective.least_weight() * 1e-3
-    iterations, last_gap, struggling = 0, math.nan, False
+    last_gap, struggling = math.nan, False
     while point.value > separated:
         step = directions.step(point, struggling)
         promise = max(-float(np.vdot(point.gradient, step)), 0)

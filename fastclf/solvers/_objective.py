@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastclf._features import check_values, kernel_matrix, read_only
-from fastclf.data._sampling import PIECE_ELEMENTS, SAMPLE_ROWS, column_medians, dense_sample, sample_rows
+from fastclf.data._sampling import PIECE_ELEMENTS, SAMPLE_ROWS, column_medians, dense_sample, sample_rows, thinned
 from fastclf.data._source import Chunk, MemorySource, Source
 from fastclf.solvers._losses import Loss
 from kernels_jit.linear.gradient_step import Examples, gradient_step, linear_scores
-from kernels_jit.linear.moments import weighted_moments, weighted_squares
+from kernels_jit.linear.moments import upper_moments, weighted_moments, weighted_squares
+from kernels_jit.rows import Matrix
 
 Array = np.ndarray
 
@@ -127,14 +128,15 @@ class Objective:
             total, each = np.zeros(()), -(-PIECE_ELEMENTS // len(first))
             for start in range(0, len(chunk.labels), each):
                 piece = slice(start, start + each)
-                X = kernel_matrix(chunk.X[piece])
+                X = kernel_matrix(chunk.X[piece] if each < len(chunk.labels) else chunk.X)
                 curvatures = self.loss.curvature(linear_scores(X, self.centre, theta), first, second)
                 if chunk.weights is not None:
                     curvatures *= chunk.weights[piece]
-                total = total + moments(X, self.centre, np.ascontiguousarray(curvatures))
+                sums = moments(X, self.centre, np.multiply(curvatures, self.boost, order="C"))
+                total = np.add(sums, total, out=sums) if start else sums
             return total
 
-        return self.boost * self.source.reduce(summand)
+        return self.source.reduce(summand)
 
     def hessian(self, theta: Array) -> Array:
         """The Hessian, with θ flattened."""
@@ -150,3 +152,14 @@ class Objective:
         """The Hessian's diagonal, shaped like θ."""
         outputs = np.arange(len(theta))
         return self._sum_curvatures(theta, outputs, outputs, weighted_squares) + self.ridges()
+
+    def hessian_blocks(self, theta: Array, count: int, kept: float) -> Array:
+        """The upper triangle of the first outputs' own blocks, from about `kept` rows, drawn by curvature."""
+
+        def moments(X: Matrix, centre: Array, curvatures: Array) -> Array:
+            return upper_moments(X, centre, thinned(curvatures, kept * curvatures.shape[1] / self.rows))
+
+        outputs, diagonal = np.arange(count), np.arange(theta.shape[1])
+        blocks = self._sum_curvatures(theta, outputs, outputs, moments)
+        blocks[:, diagonal, diagonal] += self.ridges()
+        return blocks

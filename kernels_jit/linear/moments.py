@@ -19,6 +19,7 @@ from kernels_jit.target import TILE_ROWS
 
 _BLOCK_BYTES = 32 * 1024  # of extended rows, in the first-level cache
 _DEEP_BLOCK = 96  # rows, where they are too long for that
+_ROWS_AHEAD = 32
 _ENTRY_COST = 30  # of one product that is scattered and not tiled
 
 
@@ -41,27 +42,39 @@ def _tile_block(left: Array, right: Array, count: int, height: int, out: Array) 
             moment_tile((end - begin) // LANES, (left, right, out), count, first, begin)
 
 
+@jit("inline")
+def _next_row(weights: Array, i: int, stop: int) -> int:
+    """The first row after this one that has weight."""
+    i += 1
+    while len(weights) and i < stop and weights[i] == 0:
+        i += 1
+    return i
+
+
 @jit("block")
 def _tile_slab(X: Matrix, terms: _Terms, weights: Array, first: int, stop: int, room: Array, out: Array) -> None:
     zero, width, rows = octet_zero(), len(terms.centre), room[0]
-    weighted = room[1] if len(weights) or terms.diagonal else rows
-    for top in range(first, stop, len(rows)):
-        count = min(len(rows), stop - top)
-        for r in range(count):
-            row = rows[r]
-            centre_row(X, top + r, len(rows), terms.centre, row)
-            row[width] = 1
-            for t in range(terms.targets.shape[1]):
-                row[width + 1 + t] = terms.targets[top + r, t]
-            if len(weights):
-                for k in range(0, out.shape[1], OCTET):
-                    some = load(zero, row, k)
-                    if terms.diagonal:
-                        accumulate(out, k, some * weights[top + r] * some)
-                    else:
-                        store(weighted[r], k, some * weights[top + r])
-        if not terms.diagonal:
+    weighted = room[1] if len(weights) else rows
+    i = ahead = _next_row(weights, first - 1, stop)
+    for _ in range(min(len(rows), _ROWS_AHEAD)):
+        ahead = _next_row(weights, ahead, stop)
+    count = 0
+    while i < stop:
+        row = rows[count]
+        centre_row(X, i, ahead, terms.centre, row)
+        row[width] = 1
+        for t in range(terms.targets.shape[1]):
+            row[width + 1 + t] = terms.targets[i, t]
+        for k in range(0, out.shape[1] if len(weights) else 0, OCTET):
+            some = load(zero, row, k)
+            if terms.diagonal:
+                accumulate(out, k, some * weights[i] * some)
+            else:
+                store(weighted[count], k, some * weights[i])
+        i, ahead, count = _next_row(weights, i, stop), _next_row(weights, ahead, stop), count + 1 - terms.diagonal
+        if count == len(rows) or (count and i >= stop):
             _tile_block(weighted, rows, count, width + 1, out)
+            count = 0
 
 
 @jit("parallel")
@@ -99,7 +112,8 @@ def _scatter_slab(
     X: Csr, terms: _Terms, weights: Array, first: int, stop: int, columns: Array, values: Array, out: Array
 ) -> None:
     for i in range(first, stop):
-        count, weight = _list_entries(X, terms, i, columns, values), weights[i] if len(weights) else 1.0
+        weight = weights[i] if len(weights) else 1.0
+        count = _list_entries(X, terms, i, columns, values) if weight else 0
         for a in range(np.uint64(0), np.uint64(count)):
             factor = weight * values[a]
             if terms.diagonal:
@@ -136,7 +150,7 @@ def _sums(X: Matrix, centre: Array, weights: Array, targets: Array | None, diago
     tile_cost = length * 10 + (0 if diagonal else size * (length - size / 2))
     scatter_cost = entries * _ENTRY_COST * (2 if diagonal else 2 + entries / 2 + terms.targets.shape[1])
     scattered = isinstance(X, Csr) and scatter_cost < tile_cost
-    row_cost = scatter_cost if scattered else tile_cost
+    row_cost = (scatter_cost if scattered else tile_cost) * (np.count_nonzero(weights) + 1) / (weights.size + 1)
     depth = 1 if diagonal or scattered else min(_DEEP_BLOCK, _BLOCK_BYTES // (8 * length))
     depth = depth if depth == 1 or 3 * depth >= _DEEP_BLOCK else _DEEP_BLOCK
     # The weightings are tasks of their own, so several need fewer slabs.
@@ -156,7 +170,7 @@ def _sums(X: Matrix, centre: Array, weights: Array, targets: Array | None, diago
 def upper_moments(X: Matrix, centre: Array, weights: Array, targets: Array | None = None) -> Array:
     """Σᵢ weights[w, i] zᵢzᵢᵀ for each w, without the targets' rows. What lies below the diagonal is undefined.
 
-    `weights` may have no columns, which stands for ones.
+    `weights` may have no columns, which stands for ones. Rows of weight zero are not read.
     """
     size = len(centre) + 1
     return _sums(X, centre, weights, targets, False)[:, :size, : size + (0 if targets is None else targets.shape[1])]

@@ -1,6 +1,5 @@
 """Arithmetic on LLVM vectors, written as Python expressions while a kernel compiles."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -110,13 +109,6 @@ class Lanes:
         index = ir.IntType(32)
         order = ir.VectorType(index, len(lanes))([index(lane) for lane in lanes])
         return Lanes(self.builder, self.builder.shuffle_vector(self.value, self.value, order))
-
-    def fold(self, combine: Callable[["Lanes", "Lanes"], "Lanes"]) -> "Lanes":
-        """One lane, from combining neighbours until no others are left."""
-        count = self.value.type.count
-        return (
-            combine(self.pick(range(0, count, 2)), self.pick(range(1, count, 2))).fold(combine) if count > 1 else self
-        )
 
     def converted(self, element: Any) -> "Lanes":
         """These numbers in another precision."""

@@ -111,7 +111,9 @@ def lane_numbers(_: Any, like: Any) -> Any:
 
 def _reduction(combine: Callable[[Lanes, Lanes], Lanes]) -> Any:
     def reduce(x: Lanes) -> Any:
-        return x.builder.extract_element(x.fold(combine).value, ir.IntType(32)(0))
+        while (count := x.value.type.count) > 1:
+            x = combine(x.pick(range(0, count, 2)), x.pick(range(1, count, 2)))
+        return x.builder.extract_element(x.value, ir.IntType(32)(0))
 
     return _as_intrinsic(reduce, lambda vector: vector.dtype)
 

@@ -4,13 +4,15 @@ import numpy as np
 
 from tests import reference
 
-# Rows, columns and classes. Fits of the "truncated" shapes need the `route` fixture, which lowers that route's limit.
+# Rows, columns and classes. The last four shapes need the `route` fixture, which closes the other routes.
 SHAPES = {
     "newton-binary": (300, 8, 2),
     "newton-multinomial": (300, 8, 4),
     "quasi-binary": (6000, 50, 2),
     "sampled-binary": (30_000, 20, 2),
     "sampled-multinomial": (30_000, 6, 3),
+    "blockwise-binary": (3000, 40, 2),
+    "blockwise-multinomial": (21_000, 8, 4),
     "truncated-binary": (1000, 40, 2),
     "truncated-multinomial": (1000, 15, 4),
 }

@@ -1,0 +1,75 @@
+"""Steps for many coefficients over a moderate number of columns, from each output's own block of the Hessian."""
+
+import numpy as np
+
+from fastclf._features import kernel_matrix
+from fastclf.solvers._curvature import Blocks, is_wild
+from fastclf.solvers._directions import Secants
+from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers._truncated_newton import TruncatedNewton
+from kernels_jit.rows import row_elements
+
+_WIDEST = 3000  # columns; LAPACK does not look at Ctrl-C
+_BLOCK_ALLOWANCE = 1 << 23  # elements that the blocks may always take
+_FACTOR_PASSES = 2000  # size³ for each of X's elements, at which the factors cost as much as a fit without them
+_MOMENT_ROWS = 18  # this many rows in every `width` give the blocks for the cost of three passes
+_WINDOW = 4  # steps
+_QUICK = 10  # the promise's shrinkage over a window, below which BFGS is not trusted
+_SETTLED = 0.02  # of the objective: after it has fallen so far, the blocks are out of date
+_MOST_QUICK_STEPS = 40
+
+
+def _row_elements(objective: Objective) -> float:
+    return float(np.mean(objective.source.map(lambda chunk: row_elements(kernel_matrix(chunk.X)))))
+
+
+def suits_blocks(objective: Objective) -> bool:
+    size, elements = len(objective.centre) + 1, objective.rows * _row_elements(objective)
+    fits = objective.loss.outputs * size**2 <= max(_BLOCK_ALLOWANCE, elements / 8)
+    return size <= _WIDEST and fits and size**3 <= _FACTOR_PASSES * elements
+
+
+class Blockwise:
+    """BFGS from the blocks while that converges quickly, at one pass a step. Then they scale truncated Newton."""
+
+    def __init__(self, objective: Objective, stopping: Stopping) -> None:
+        self._objective, self._newton = objective, TruncatedNewton(objective, stopping)
+        self._kept = max(len(objective.centre), _MOMENT_ROWS * objective.rows / (_row_elements(objective) + 1))
+        # Among many columns, some are mostly faint without holding outliers.
+        self._sizes, self._secants = 10 * objective.typical_sizes(), Secants()
+        self._last: Point | None = None
+        self._promises: list[float] = []
+        self._blocks_at, self._blocks_step, self._patient = np.inf, -_WINDOW, not objective.ridge
+        self.wild, self.stale = False, False
+
+    def step(self, point: Point, struggling: bool) -> Array:
+        last, self._last, promises = self._last, point, self._promises
+        moved = point.value < (1 - _SETTLED) * self._blocks_at
+        slow = (
+            not moved and len(promises) > self._blocks_step + _WINDOW and promises[-1 - _WINDOW] < _QUICK * promises[-1]
+        )
+        if not self._patient and (slow or point is last or len(promises) >= _MOST_QUICK_STEPS):
+            self._patient = moved = True
+        if self._patient:
+            self._kept *= 1.5
+        if self._patient or (moved and len(promises) >= self._blocks_step + _WINDOW):
+            self._blocks, self._blocks_at = Blocks(self._objective, point, self._kept), point.value
+            self._blocks_step = len(promises)
+            self.wild |= self._patient or is_wild(self._blocks.diagonal, self._objective, self._sizes)
+        if self._patient:
+            self.stale = False
+            return self._newton.step(point, struggling, self._blocks)
+        if last is not None:
+            self._secants.add(last, point)
+        step, self.stale = self._secants.solve(-point.gradient, self._scaled), True
+        promises.append(-float(np.vdot(step, point.gradient)))
+        return step
+
+    def _scaled(self, vector: Array) -> Array:
+        """The blocks' solution, at the length that the last step found right."""
+        step = self._blocks.solve(vector)
+        if self._secants.pairs:
+            moved, turned = self._secants.pairs[-1]
+            step *= np.vdot(moved, turned) / (np.vdot(turned, self._blocks.solve(turned)) or np.inf)
+        return step

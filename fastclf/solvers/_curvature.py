@@ -1,0 +1,79 @@
+"""Estimates of a Hessian, made safe to divide by."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy.linalg.blas import dtrsv
+from scipy.linalg.lapack import dpotrf
+
+from fastclf.solvers._objective import Array, Objective, Point
+from kernels_jit.runtime import run_jobs, usable_threads
+
+MOST_PROMISE = 100  # times the objective, which cannot fall below zero
+_LEAST_PIVOT = 1e-13  # of the diagonal: collinear columns get a small step, not an infinite one
+_WILD_SIZE = 30  # times a column's typical size: only outliers lift its root mean square so far
+
+
+def finite(curvature: Array, objective: Objective) -> Array:
+    if not np.isfinite(curvature).all():
+        objective.check_rows()
+        raise ValueError("The loss's curvature overflows. Scale X and the weights.")
+    return curvature
+
+
+def floored(diagonal: Array, point: Point) -> Array:
+    """Rows far on their wrong side have a gradient and no curvature. This gives them a finite step."""
+    return np.maximum(diagonal, (point.gradient.reshape(diagonal.shape) / math.sqrt(MOST_PROMISE * point.value)) ** 2)
+
+
+def inverse_or_zero(values: Array) -> Array:
+    return np.divide(1, values, out=np.zeros_like(values), where=values > 1e-290)
+
+
+def is_wild(diagonal: Array, objective: Objective, typical_sizes: Array) -> bool:
+    """Whether outliers may hold most of some column's curvature."""
+    squares = (diagonal - objective.ridges()).sum(axis=0)
+    return bool((squares[:-1] > (_WILD_SIZE * typical_sizes) ** 2 * squares[-1] + objective.ridge).any())
+
+
+class Factors:
+    """Cholesky's factors of the matrix with this upper triangle. Coefficients that are `flat` get no step."""
+
+    def __init__(self, upper: Array) -> None:
+        self.flat = ~(upper.diagonal() > 1e-290)
+        for pivot in _LEAST_PIVOT * 100.0 ** np.arange(10):
+            # To LAPACK, the transpose is a lower triangle.
+            matrix = upper.copy().T
+            matrix[self.flat] = matrix[:, self.flat] = 0
+            np.fill_diagonal(matrix, np.where(self.flat, 1, upper.diagonal() * (1 + pivot)))
+            self._lower, failed = dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+            if not failed:
+                break
+
+    def solve(self, vector: Array) -> Array:
+        half = dtrsv(self._lower, np.where(self.flat, 0, vector.ravel()), lower=True)
+        return dtrsv(self._lower, half, lower=True, trans=1).reshape(vector.shape)
+
+
+class Blocks:
+    """The Hessian without the terms that join two outputs, from about `kept` rows for each output."""
+
+    def __init__(self, objective: Objective, point: Point, kept: float) -> None:
+        self._objective, places = objective, np.arange(point.theta.shape[1])
+        # At zero, all classes curve alike.
+        alike = not point.theta.any() and objective.loss.ignores_common_shift
+        blocks = objective.hessian_blocks(point.theta, 1 if alike else len(point.theta), kept)
+        self.diagonal = finite(blocks[:, places, places], objective)
+        blocks[:, places, places] = floored(np.broadcast_to(self.diagonal, point.theta.shape), point)[: len(blocks)]
+        blocks[:, -1, -1] *= objective.has_intercept
+        self._factors: dict[int, Factors] = {}
+
+        def factor(k: int) -> None:
+            self._factors[k] = Factors(blocks[k])
+
+        run_jobs([partial(factor, k) for k in range(len(blocks))], usable_threads(), lambda _: None)
+
+    def solve(self, vector: Array) -> Array:
+        steps = [self._factors[k % len(self._factors)].solve(row) for k, row in enumerate(vector)]
+        return self._objective.constrained(np.array(steps))
