@@ -24,7 +24,7 @@ _TRIAL_COST = 40  # of those in a tree that prunes nothing, in queries by brute 
 _SAMPLE_ROWS, _SAMPLE_ELEMENTS = 4096, 1 << 19  # the most in a trial tree
 _STAKE = 0.15  # the share of brute force's cost that a tree may take before it is known to help
 # A sample is too sparse to show that a tree will help, if the rows are this narrow or it measures less than this share.
-_HOPEFUL_WIDTH, _HOPEFUL_SHARE = 20, 0.8
+_HOPEFUL_WIDTH, _HOPEFUL_SHARE = 20, 0.75
 _SCREENED_WIDTH = 160  # that brute force's Euclidean screens make of any wider rows in which a tree could help
 _BRUTE_FACTOR = 1.0  # brute force's time for a unit of cost, over the tree's
 
@@ -91,7 +91,7 @@ class CheaperIndex:
         whole, partial = build_cost(rows, width), build_cost(size, width)
         total = self._asked * query_cost + rows * width * COPY_COST
         affordable = whole + _TRIAL_COST * query_cost < _STAKE * total
-        if affordable and (size == rows or width <= _HOPEFUL_WIDTH):
+        if affordable and (rows <= 3 * size or width <= _HOPEFUL_WIDTH):
             return True
         if whole > total or partial + _TRIAL_COST * query_cost * size / rows > _STAKE * total:
             return False
