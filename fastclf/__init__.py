@@ -5,6 +5,7 @@ from fastclf.linear._least_squares import LinearRegression
 from fastclf.linear._logistic import LogisticRegression
 from fastclf.linear._ridge import Ridge, RidgeClassifier
 from fastclf.linear._ridge_cv import RidgeCV
+from fastclf.linear._svc import LinearSVC
 from fastclf.neighbors._classifier import KNeighborsClassifier
 from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
 from fastclf.neighbors._regressor import KNeighborsRegressor
@@ -22,6 +23,7 @@ __all__ = [
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
     "LinearRegression",
+    "LinearSVC",
     "LogisticRegression",
     "NearestNeighbors",
     "Ridge",

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import expit, softmax
 
-from kernels_jit.linear.losses import SIGMOID, SOFTMAX, SQUARED
+from kernels_jit.linear.losses import SIGMOID, SMOOTH_HINGE, SOFTMAX, SQUARED, SQUARED_HINGE
 
 _SATURATED = 700  # log odds beyond which the lesser probability underflows
 
@@ -92,3 +92,34 @@ class SquaredLoss:
     def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
         """Zero: this loss has no tail that vanishes without end."""
         return np.zeros(scores.shape[1])
+
+
+@dataclass(frozen=True)
+class HingeLoss(SquaredLoss):
+    """Half the squared shortfall of a margin; if `smooth`, a straight line once that passes 1.
+
+    A label's sign is its row's class, and its size is the margin that is asked for.
+    """
+
+    smooth: bool = False
+    all_labels: np.ndarray | None = None
+
+    @property
+    def code(self) -> int:  # type: ignore[override]
+        return SMOOTH_HINGE if self.smooth else SQUARED_HINGE
+
+    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float:
+        sizes = np.abs(labels)
+        slopes = np.minimum(sizes, 1) if self.smooth else sizes
+        return float((slopes * (sizes - slopes / 2) * (1 if weights is None else weights)).sum())
+
+    def is_curved(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """1 for the rows on the curved piece, else 0."""
+        shortfalls = (labels - scores) * np.sign(labels)
+        return ((shortfalls >= 0) & (shortfalls <= (1 if self.smooth else math.inf))).astype(np.float64)
+
+    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """It depends on the labels, so it is an upper bound unless the scores are those of `all_labels`."""
+        if self.all_labels is None or len(self.all_labels) != scores.shape[1]:
+            return np.ones_like(scores)
+        return self.is_curved(scores, self.all_labels)

@@ -32,6 +32,7 @@ class Stopping:
     verbose: bool = False
     _shortfalls: dict[str, None] = field(default_factory=dict)
     _bar: Any = None
+    _spent: int = 0
     _first_gap: float = 0.0
     _part: tuple[float, float] = (0.0, 1.0)
 
@@ -71,6 +72,17 @@ class Stopping:
         yield
         self.tol = asked
 
+    @contextmanager
+    def after(self, iterations: int) -> Iterator[None]:
+        """For a solver that counts from zero, and takes over from one that made so many iterations."""
+        self.max_iter, self._spent = self.max_iter - iterations, self._spent + iterations
+        yield
+        self.max_iter, self._spent = self.max_iter + iterations, self._spent - iterations
+
+    def trial(self, max_iter: int) -> Self:
+        """For a solver that may be replaced: its own limit on iterations, and its own record of shortfalls."""
+        return replace(self, max_iter=max_iter, _shortfalls={})
+
     def silent(self) -> Self:
         """The same limits and the same record of shortfalls, without the bar: for other threads."""
         return replace(self, _bar=None)
@@ -96,7 +108,7 @@ class Stopping:
     def exhausted(self, iterations: int) -> bool:
         """Whether a solver that has not converged must stop now."""
         if iterations >= self.max_iter:
-            self.fall_short(f"It reached max_iter={self.max_iter}; raise it.")
+            self.fall_short(f"It reached max_iter={self.max_iter + self._spent}; raise it.")
         elif self.out_of_time():
             self.fall_short("It reached max_time; raise it, or fit again with warm_start=True.")
         else:

@@ -1,0 +1,100 @@
+"""The linear support vector classifier."""
+
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastclf._estimator import fitting, not_built
+from fastclf._features import check_values
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.linear._base import Array
+from fastclf.linear._classifier import SolvedClassifier, one_against_all, penalised_minimum
+from fastclf.solvers._losses import HingeLoss
+from fastclf.solvers._minimise import Solution
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.hinge._choice import minimise_hinge
+from fastclf.solvers.hinge._dual_descent import LEAST_WIDTH
+from fastclf.solvers.hinge._problem import HingeObjective, Problem
+
+
+class LinearSVC(SolvedClassifier):
+    """It minimises C × Σ max(0, 1 − y × score)² + ½ Σ coefficient²; with `loss="hinge"`, without the square.
+
+    The arguments and attributes are those of scikit-learn's class; docs/linear.md lists them. Unlike there, the
+    intercept is not penalised, so `intercept_scaling` changes nothing.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **SolvedClassifier._parameter_constraints,
+        "penalty": [StrOptions({"l1", "l2"})],
+        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "dual": ["boolean", StrOptions({"auto"})],
+        "C": [Interval(Real, 1e-300, None, closed="left")],
+        "multi_class": [StrOptions({"ovr", "crammer_singer"})],
+    }
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        verbose: int = 0,
+        random_state: Any = None,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.random_state = random_state
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a model for each class against all others. A row of integer weight counts as that many rows."""
+        squared, stopping = self.loss == "squared_hinge", Stopping.of(self)
+        if self.multi_class != "ovr":
+            raise not_built(self, f"multi_class={self.multi_class!r}")
+        if self.penalty == "l1" and not squared:
+            raise ValueError("The combination of penalty='l1' and loss='hinge' is not supported. Use 'squared_hinge'.")
+        rows, present = self._read(X, y, sample_weight)
+        centre, strength = self._centre(rows), (0.5 if squared else 1) / float(self.C)
+        weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
+        if not squared or rows.X.shape[1] >= LEAST_WIDTH:  # `minimise` notices bad values by itself
+            check_values(rows.X)
+
+        def solve(rows: Chunk, _: int, start: Array | None) -> Solution:
+            signs = 2.0 * rows.labels - 1
+            if self.penalty == "l2":
+                problem = Problem(rows.X, signs, weights, squared, strength, centre, self.fit_intercept)
+                return minimise_hinge(problem, start, stopping)
+            source = MemorySource(rows._replace(labels=signs))
+            objective = HingeObjective(HingeLoss(all_labels=signs), 0.0, source, centre, self.fit_intercept)
+            return penalised_minimum(objective, strength, start, stopping)
+
+        with stopping:
+            theta, iterations = one_against_all(solve, rows, present, self._start(centre), stopping)
+        self._set_model(theta, centre, rows.X.dtype)
+        self.n_iter_ = int(iterations.max())
+        return self

@@ -1,0 +1,78 @@
+"""Which methods suit a hinge problem. The cheap ones go first, and hand over where they are slow."""
+
+import math
+
+import numpy as np
+
+from fastclf._jobs import serial_blas
+from fastclf.solvers._minimise import Solution, minimise
+from fastclf.solvers._objective import Array
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.hinge._dual_descent import DualDescent, suits_dual_descent
+from fastclf.solvers.hinge._interior_point import interior_minimum, suits_interior_point
+from fastclf.solvers.hinge._multipliers import Multipliers
+from fastclf.solvers.hinge._near_rows import few_rows, near_minimum
+from fastclf.solvers.hinge._problem import Problem
+
+# What a method may spend before the interior-point method takes over.
+_NEWTON_ITERATIONS, _ROUND_ITERATIONS, _SHORT_PATIENCE = 20, 10, 5
+_LONG_PATIENCE = 100
+_MOST_STALLS = 8  # rounds of the multipliers in a row that fail to lower the gap
+
+
+def minimise_hinge(problem: Problem, start: Array | None, stopping: Stopping) -> Solution:
+    """The minimum, from `start` if there is one."""
+    slopes, rounds = None, 0
+    # Overflow is found by looking at the results.
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        if suits_dual_descent(problem):
+            descent = DualDescent(problem, start)
+            ended = descent.minimise(_SHORT_PATIENCE if suits_interior_point(problem) else _LONG_PATIENCE, stopping)
+            theta, rounds = descent.theta, descent.rounds
+            if ended:
+                return Solution(theta, rounds)
+            start, slopes = (theta, descent.slopes) if np.isfinite(theta).all() else (None, None)
+        with stopping.after(rounds):
+            solution = (
+                _squared(problem, start, stopping) if problem.squared else _plain(problem, start, slopes, stopping)
+            )
+    return Solution(solution.theta, rounds + solution.iterations)
+
+
+def _squared(problem: Problem, start: Array | None, stopping: Stopping) -> Solution:
+    """Newton's method is slow on separable classes under a weak penalty: it finds their support vectors one by one."""
+    objective = problem.smooth(1.0, problem.ridge)
+    if not suits_interior_point(problem) or stopping.max_iter <= _NEWTON_ITERATIONS:
+        return minimise(objective, start, stopping)
+    trial = stopping.trial(_NEWTON_ITERATIONS)
+    solution = minimise(objective, start, trial)
+    return _finished(problem, solution, 0.5, stopping) if trial.fell_short else solution
+
+
+def _plain(problem: Problem, start: Array | None, slopes: Array | None, stopping: Stopping) -> Solution:
+    """Rounds of the multipliers, until the gap is closed or few rows are left near the margin."""
+    finishable, few = suits_interior_point(problem), few_rows(problem)
+    if finishable and len(problem.signs) <= 2 * few and (start is None or slopes is not None):
+        return interior_minimum(problem, stopping)
+    method, iterations, least, stalls = Multipliers(problem, start, slopes), 0, math.inf, 0
+    while True:
+        most = min(stopping.max_iter - iterations, _ROUND_ITERATIONS if finishable else math.inf)
+        iterations += method.advance(most, stopping)
+        solution, gap = Solution(method.theta, iterations), method.gap
+        stopping.report(gap)
+        if gap <= problem.goal(stopping.tol) or stopping.exhausted(iterations):
+            return solution
+        least, stalls = min(least, gap), 0 if gap < 0.99 * least else stalls + 1
+        near = np.count_nonzero(np.abs(method.shortfalls) <= method.width)
+        if finishable and (stalls or gap == 1 or near <= 2 * few):
+            return _finished(problem, solution, method.width, stopping)
+        if stalls >= _MOST_STALLS:
+            if gap > stopping.tol:
+                stopping.fall_short(f"It makes no further progress at a gap of {gap:.1e}. Scale X, or raise tol.")
+            return solution
+
+
+def _finished(problem: Problem, rough: Solution, band: float, stopping: Stopping) -> Solution:
+    with stopping.after(rough.iterations):
+        theta, iterations = near_minimum(problem, rough.theta, band, stopping)
+    return Solution(theta, rough.iterations + iterations)

@@ -1,0 +1,61 @@
+"""Solving a tall problem on the rows near its margin.
+
+Rows safely beyond the margin are left out. Under the plain hinge, each class's rows far inside it become their mean.
+Neither raises the objective anywhere, so a minimum at which no such row has changed sides is the whole problem's.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf.solvers._minimise import Solution
+from fastclf.solvers._objective import Array
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.hinge._interior_point import interior_minimum
+from fastclf.solvers.hinge._problem import Problem
+
+_MOST_NEAR = 0.5  # of the rows; with more, gathering them does not pay
+
+
+def few_rows(problem: Problem) -> int:
+    """So many rows cost an interior-point step about as much as its factorisation and its overhead."""
+    return max(2000, 8 * problem.X.shape[1])
+
+
+def near_minimum(problem: Problem, start: Array, band: float, stopping: Stopping) -> Solution:
+    """Rows are near if their shortfall at `start` is within `band` of zero, or among the closest."""
+    shortfalls, counts = 1 - problem.margins(start), problem.weights > 0
+    distances = np.where(counts, np.maximum(-shortfalls, 0) if problem.squared else np.abs(shortfalls), np.inf)
+    inside, least, iterations = shortfalls > 0, problem.value(start, shortfalls), 0
+    near, size = distances <= band, few_rows(problem)
+    while True:
+        near |= counts & (distances <= np.partition(distances, last := min(size, len(near) - 1))[last])
+        whole = near.mean() > _MOST_NEAR
+        with stopping.after(iterations):
+            theta, more = interior_minimum(problem if whole else _reduced(problem, near, inside & ~near), stopping)
+        shortfalls, iterations = 1 - problem.margins(theta), iterations + more
+        strayed = counts & ~near & np.where(inside, shortfalls < 0, shortfalls > 0)
+        if whole or not strayed.any() or stopping.exhausted(iterations):
+            return Solution(theta if problem.value(theta, shortfalls) <= least else start, iterations)
+        # Many strays say that the minimum ran wild, and not which rows matter.
+        size = max(size, np.count_nonzero(near)) * 2
+        if np.count_nonzero(strayed) <= size:
+            near |= strayed
+
+
+def _reduced(problem: Problem, near: Array, inside: Array) -> Problem:
+    X, signs, weights = [problem.X[near]], [problem.signs[near]], [problem.weights[near]]
+    for sign in (-1.0, 1.0):
+        members = inside & (problem.signs == sign)
+        if total := problem.weights.sum(where=members):
+            X.append(problem.centre + problem.row_sum(members / total)[:, :-1])
+            signs.append(np.array([sign]))
+            weights.append(np.array([total]))
+    return problem._replace(X=_stacked(X), signs=np.concatenate(signs), weights=np.concatenate(weights))
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if sparse.issparse(parts[0]):
+        return sparse.vstack([sparse.csr_array(part) for part in parts], "csr")
+    return np.vstack(parts)

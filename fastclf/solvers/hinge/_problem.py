@@ -1,0 +1,79 @@
+"""A hinge problem, and what its methods need to know of it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastclf._features import kernel_matrix
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.solvers._losses import HingeLoss, SquaredLoss
+from fastclf.solvers._objective import Array, Objective
+from kernels_jit.linear.gradient_step import linear_scores
+
+_MOST_GATHERED = 0.25  # of the rows; more are weighted in place
+
+
+class HingeObjective(Objective):
+    """Its curvature is that of least squares over the rows on the loss's curved piece. X is in memory."""
+
+    loss: HingeLoss
+
+    def _sum_curvatures(self, theta: Array, *arguments: Any) -> Array:  # type: ignore[override]
+        [rows] = self.source.map(lambda chunk: chunk)
+        weights = self.loss.is_curved(linear_scores(kernel_matrix(rows.X), self.centre, theta)[0], rows.labels)
+        if rows.weights is not None:
+            weights *= rows.weights
+        source = MemorySource(rows._replace(weights=weights))
+        if 0 < len(curved := np.flatnonzero(weights)) <= _MOST_GATHERED * len(weights):
+            source = MemorySource(source.take(curved))
+        squares = Objective(SquaredLoss(), self.ridge, source, self.centre, self.has_intercept, self.boost)
+        return squares._sum_curvatures(theta, *arguments)
+
+
+class Problem(NamedTuple):
+    """Σ weight × (shortfall, or half its square) + ½ ridge × Σ coefficient², over the columns less `centre`.
+
+    A row's shortfall is 1 − sign × score, and counts only if positive. Its slope is its loss's derivative by that.
+    """
+
+    X: Any
+    signs: Array
+    weights: Array
+    squared: bool
+    ridge: float
+    centre: Array
+    has_intercept: bool
+
+    def zero(self) -> Array:
+        return np.zeros((1, len(self.centre) + 1))
+
+    def margins(self, theta: Array) -> Array:
+        return self.signs * linear_scores(kernel_matrix(self.X), self.centre, theta)[0]
+
+    def value(self, theta: Array, shortfalls: Array) -> float:
+        losses = np.maximum(shortfalls, 0)
+        penalty = self.ridge / 2 * float(np.einsum("j,j", theta[0, :-1], theta[0, :-1]))
+        return float((self.weights * (losses**2 / 2 if self.squared else losses)).sum()) + penalty
+
+    def gap(self, shortfalls: Array, slopes: Array) -> float:
+        """The duality gap, given that these slopes make the gradient zero."""
+        losses = np.maximum(shortfalls, 0)
+        gaps = (losses**2 + slopes**2) / 2 if self.squared else losses
+        return max(0.0, float((self.weights * (gaps - slopes * shortfalls)).sum()))
+
+    def goal(self, tol: float) -> float:
+        """The relative duality gap that `tol` stands for."""
+        return max(tol**2, 1e-14) if self.squared else max(tol / 10, 1e-10)
+
+    def least_squares(self, labels: Array, weights: Array, ridge: float) -> Objective:
+        source = MemorySource(Chunk(self.X, labels, weights))
+        return Objective(SquaredLoss(), ridge, source, self.centre, self.has_intercept)
+
+    def row_sum(self, factors: Array) -> Array:
+        """Σ weight × factor × (x − centre, 1), shaped like θ."""
+        return self.least_squares(-factors, self.weights, 0.0).smooth(self.zero()).gradient
+
+    def smooth(self, margins: Array | float, ridge: float) -> HingeObjective:
+        """The squared hinge, or the smooth one, that asks for these margins."""
+        source = MemorySource(Chunk(self.X, self.signs * margins, self.weights))
+        return HingeObjective(HingeLoss(smooth=not self.squared), ridge, source, self.centre, self.has_intercept)
