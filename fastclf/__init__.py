@@ -3,6 +3,7 @@
 from fastclf import pairwise
 from fastclf.linear._least_squares import LinearRegression
 from fastclf.linear._logistic import LogisticRegression
+from fastclf.linear._logistic_cv import LogisticRegressionCV
 from fastclf.linear._ridge import Ridge, RidgeClassifier
 from fastclf.linear._ridge_cv import RidgeCV
 from fastclf.linear._svc import LinearSVC
@@ -25,6 +26,7 @@ __all__ = [
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",
+    "LogisticRegressionCV",
     "NearestNeighbors",
     "Ridge",
     "RidgeCV",

@@ -62,6 +62,13 @@ def offsets(coef: Array, centre: Array) -> Array | float:
     return np.einsum("...j,j->...", coef, centre) if centre.any() else 0.0
 
 
+def centred(theta: Array, centre: Array) -> Array:
+    """Turn a fitted θ, in place, into a start over the centred columns."""
+    theta[:, -1] += offsets(theta[:, :-1], centre)
+    theta[theta[:, -1] <= _NEVER_AT_ALL / 2] = 0
+    return theta
+
+
 class Fitted(NamedTuple):
     theta: Array
     iterations: Array  # for each model
@@ -124,10 +131,7 @@ class SolvedClassifier(LinearClassifier):
         shape = 1 if len(self.classes_) == 2 else len(self.classes_), len(centre)
         if not (self.warm_start and hasattr(self, "coef_") and np.shape(self.coef_) == shape):
             return None
-        theta = self._theta()
-        theta[:, -1] += offsets(theta[:, :-1], centre)
-        theta[theta[:, -1] <= _NEVER_AT_ALL / 2] = 0
-        return theta
+        return centred(self._theta(), centre)
 
     def _set_model(self, theta: Array, centre: Array, dtype: np.dtype) -> None:
         """`coef_` may be a view of θ."""

@@ -2,7 +2,7 @@
 
 import warnings
 from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax, softmax
@@ -10,7 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
 from fastclf.data._source import Chunk, MemorySource
-from fastclf.linear._classifier import Penalty, SolvedClassifier, jointly, one_against_all, penalised_minimum
+from fastclf.linear._classifier import Fitted, Penalty, SolvedClassifier, jointly, one_against_all, penalised_minimum
 from fastclf.solvers._gradient_descent import GradientDescent
 from fastclf.solvers._losses import LogLoss
 from fastclf.solvers._minimise import Solution
@@ -32,11 +32,32 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
     return share
 
 
+class Task(NamedTuple):
+    """What the fits of the same rows at several penalties share."""
+
+    rows: Chunk
+    present: Array
+    centre: Array
+    stopping: Stopping
+    descent: GradientDescent | None = None
+
+
 class LogisticModel(SolvedClassifier):
-    """Probabilities from scores."""
+    """Fitting at one penalty, and probabilities from scores."""
 
     _zero_is_positive = True
     _one_against_all = False
+
+    def _fit_rows(self, task: Task, penalty: Penalty, start: Array | None) -> Fitted:
+        def solve(rows: Chunk, classes: int, start: Array | None) -> Solution:
+            objective = Objective(LogLoss(classes), penalty.ridge, MemorySource(rows), task.centre, self.fit_intercept)
+            if task.descent:
+                return task.descent.minimise(objective, start)
+            return penalised_minimum(objective, penalty.l1, start, task.stopping)
+
+        if self._one_against_all:
+            return one_against_all(solve, task.rows, task.present, start, task.stopping)
+        return jointly(solve, task.rows, task.present, start)
 
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
@@ -119,19 +140,10 @@ class LogisticRegression(LogisticModel):
         rows, present = self._read(X, y, sample_weight)
         descent = GradientDescent(self.learning_rate, stopping, penalty.l1) if self.solver == "gd" else None
         centre = np.zeros(rows.X.shape[1]) if descent else self._centre(rows)
-
-        def solve(rows: Chunk, classes: int, start: Array | None) -> Solution:
-            objective = Objective(LogLoss(classes), penalty.ridge, MemorySource(rows), centre, self.fit_intercept)
-            if descent:
-                return descent.minimise(objective, start)
-            return penalised_minimum(objective, penalty.l1, start, stopping)
-
         self._one_against_all = self.multi_class == "ovr"
         with stopping:
-            if self._one_against_all:
-                theta, self.n_iter_ = one_against_all(solve, rows, present, self._start(centre), stopping)
-            else:
-                theta, self.n_iter_ = jointly(solve, rows, present, self._start(centre))
+            task = Task(rows, present, centre, stopping, descent)
+            theta, self.n_iter_ = self._fit_rows(task, penalty, self._start(centre))
         self._set_model(theta, centre, rows.X.dtype)
         self._forget("loss_curve_")
         if descent:

@@ -15,7 +15,7 @@ from fastclf.solvers.hinge._near_rows import few_rows, near_minimum
 from fastclf.solvers.hinge._problem import Problem
 
 # What a method may spend before the interior-point method takes over.
-_NEWTON_ITERATIONS, _ROUND_ITERATIONS, _SHORT_PATIENCE = 20, 10, 5
+_NEWTON_ITERATIONS, _SHORT_PATIENCE = 20, 5
 _LONG_PATIENCE = 100
 _MOST_STALLS = 8  # rounds of the multipliers in a row that fail to lower the gap
 
@@ -56,16 +56,16 @@ def _plain(problem: Problem, start: Array | None, slopes: Array | None, stopping
         return interior_minimum(problem, stopping)
     method, iterations, least, stalls = Multipliers(problem, start, slopes), 0, math.inf, 0
     while True:
-        most = min(stopping.max_iter - iterations, _ROUND_ITERATIONS if finishable else math.inf)
+        most = min(stopping.max_iter - iterations, _NEWTON_ITERATIONS if finishable else math.inf)
         iterations += method.advance(most, stopping)
         solution, gap = Solution(method.theta, iterations), method.gap
         stopping.report(gap)
         if gap <= problem.goal(stopping.tol) or stopping.exhausted(iterations):
             return solution
         least, stalls = min(least, gap), 0 if gap < 0.99 * least else stalls + 1
-        near = np.count_nonzero(np.abs(method.shortfalls) <= method.width)
-        if finishable and (stalls or gap == 1 or near <= 2 * few):
-            return _finished(problem, solution, method.width, stopping)
+        band = method.width / 4
+        if finishable and (stalls or gap == 1 or np.count_nonzero(np.abs(method.shortfalls) <= band) <= few):
+            return _finished(problem, solution, band, stopping)
         if stalls >= _MOST_STALLS:
             if gap > stopping.tol:
                 stopping.fall_short(f"It makes no further progress at a gap of {gap:.1e}. Scale X, or raise tol.")

@@ -36,8 +36,10 @@ def near_minimum(problem: Problem, start: Array, band: float, stopping: Stopping
             theta, more = interior_minimum(problem if whole else _reduced(problem, near, inside & ~near), stopping)
         shortfalls, iterations = 1 - problem.margins(theta), iterations + more
         strayed = counts & ~near & np.where(inside, shortfalls < 0, shortfalls > 0)
-        if whole or not strayed.any() or stopping.exhausted(iterations):
-            return Solution(theta if problem.value(theta, shortfalls) <= least else start, iterations)
+        value, misses = problem.value(theta, shortfalls), np.abs(shortfalls[strayed])
+        overlooked = problem.weights[strayed] @ (misses**2 if problem.squared else misses)
+        if whole or overlooked <= problem.goal(stopping.tol) / 2 * value or stopping.exhausted(iterations):
+            return Solution(theta if value <= least else start, iterations)
         # Many strays say that the minimum ran wild, and not which rows matter.
         size = max(size, np.count_nonzero(near)) * 2
         if np.count_nonzero(strayed) <= size:

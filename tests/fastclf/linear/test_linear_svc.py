@@ -43,7 +43,7 @@ def excess(model, X, y, weights=None):
     target, free = np.append(exact.coef_[0], 0), (np.abs(r) < 1e-6) & (weights > 0)
     duals = costs * (r > 0) * ~free if model.loss == "hinge" else 2 * costs * r.clip(0)
     if model.loss == "hinge" and free.any():
-        sizes = np.linalg.norm(Z, axis=0).clip(1e-300)
+        sizes = np.linalg.norm(Z, axis=0).clip(1)
         system = (Z[free] / sizes).T, (target - duals @ Z) / sizes
         duals[free] = optimize.lsq_linear(*system, (0, costs[free]), "bvls", 1e-14).x
     assert abs(duals @ Z[:, -1]) <= 1e-6 * duals.sum()

@@ -1,0 +1,250 @@
+"""Logistic regression that picks its own penalty."""
+
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.model_selection import check_cv
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from fastclf._estimator import fitting
+from fastclf._features import check_values, kernel_matrix, read_only
+from fastclf._jobs import serial_blas
+from fastclf._targets import checked_weights, weighted_classes
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.linear._base import Array
+from fastclf.linear._classifier import Penalty, centred, offsets
+from fastclf.linear._logistic import METHOD_NAMES, LogisticModel, LogisticRegression, Task, l1_share
+from fastclf.solvers._stopping import Stopping
+from kernels_jit.linear.gradient_step import linear_scores
+
+_UNSET = "warn"  # scikit-learn's word for a default that it is about to change
+
+
+def _checked_numbers(name: str, given: Any, least: float, most: float) -> Array:
+    values = np.asarray(given)
+    if (
+        values.ndim != 1
+        or not values.size
+        or values.dtype.kind not in "iuf"
+        or not ((least <= values) & (values <= most)).all()
+    ):
+        raise ValueError(f"{name} must be a list of numbers from {least:g} to {most:g}, but is {given!r}.")
+    return values
+
+
+def _gathered(rows: Chunk, numbers: Array) -> Chunk:
+    part = MemorySource(rows).take(numbers)
+    return part._replace(X=read_only(part.X)) if isinstance(part.X, np.ndarray) else part
+
+
+class LogisticRegressionCV(LogisticModel):
+    """`LogisticRegression` at the best of `Cs` and `l1_ratios`, by the folds' mean score.
+
+    The arguments and attributes are those of scikit-learn's class. A tie goes to the earlier C.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **{
+            name: rules
+            for name, rules in LogisticRegression._parameter_constraints.items()
+            if name not in ("C", "l1_ratio", "learning_rate")
+        },
+        "Cs": [Interval(Integral, 1, None, closed="left"), "array-like"],
+        "l1_ratios": ["array-like", StrOptions({_UNSET}), None],
+        "cv": ["cv_object"],
+        "penalty": [StrOptions({"deprecated", "l1", "l2", "elasticnet"})],
+        "scoring": [StrOptions({*get_scorer_names(), _UNSET}), callable, None],
+        "solver": [StrOptions(METHOD_NAMES)],
+        "refit": ["boolean"],
+        "use_legacy_attributes": ["boolean", StrOptions({_UNSET})],
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = _UNSET,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "deprecated",
+        scoring: Any = _UNSET,
+        solver: str = "lbfgs",
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool | str = _UNSET,
+        multi_class: str = "auto",
+        warm_start: bool = False,
+        max_time: float | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.multi_class = multi_class
+        self.warm_start = warm_start
+        self.max_time = max_time
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score every penalty on every fold, then fit at the best. `sample_weight` counts in the scores too."""
+        stopping, earlier = Stopping.of(self), self._earlier_paths()
+        shares = self._read_grid()
+        rows, present = self._read(X, y, sample_weight)
+        held_out = rows._replace(weights=checked_weights(sample_weight, rows.X))
+        splits, self._one_against_all = self._splits(held_out, groups), self.multi_class == "ovr"
+        task, outputs = Task(rows, present, self._centre(rows), stopping), 1 if len(present) == 2 else len(present)
+        grid = len(splits), len(shares), len(self.Cs_)
+        paths = np.zeros((*grid, outputs, rows.X.shape[1] + 1))
+        scores, iterations = np.empty(grid), np.empty(grid, np.int32)
+        earlier = earlier if np.shape(earlier) == paths.shape else None
+        with stopping:
+            for fold, (train, test) in enumerate(splits):
+                with stopping.part(fold / (len(splits) + 1), 1 / (len(splits) + 1)):
+                    self._fit_fold(task, train, shares, paths[: fold + 1], iterations[fold], earlier)
+                scores[fold] = self._held_out_scores(_gathered(held_out, test), paths[fold], task.centre)
+            theta, C, choices = self._chosen(scores, paths)
+            share = float(shares[choices].mean())
+            if self.refit:
+                with stopping.part(len(splits) / (len(splits) + 1), 1 / (len(splits) + 1)):
+                    theta = self._fit_rows(task, Penalty.of(C, share), theta).theta
+        self._set_model(theta, task.centre, rows.X.dtype)
+        paths[..., -1] -= offsets(paths[..., :-1], task.centre)
+        self._describe_search(C, share, paths if self.fit_intercept else paths[..., :-1], scores, iterations)
+        return self
+
+    def _read_grid(self) -> Array:
+        """Set `Cs_` and `l1_ratios_`, and give the L1 penalty's shares."""
+        is_count = isinstance(self.Cs, Integral)
+        self.Cs_ = np.logspace(-4, 4, self.Cs) if is_count else _checked_numbers("Cs", self.Cs, 1e-300, np.inf)
+        unset = self.l1_ratios is None or isinstance(self.l1_ratios, str)
+        self.l1_ratios_ = np.array([None]) if unset else _checked_numbers("l1_ratios", self.l1_ratios, 0, 1)
+        return np.array([l1_share(self.penalty, ratio) for ratio in self.l1_ratios_])
+
+    def _splits(self, rows: Chunk, groups: Any) -> list[tuple[Array, Array]]:
+        y, numbers = self.classes_[rows.labels], np.arange(len(rows.labels))
+        pairs = check_cv(self.cv, rows.labels, classifier=True).split(rows.X, y, groups)
+        splits = [(numbers[train], numbers[test]) for train, test in pairs]
+        weights = np.ones(len(y)) if rows.weights is None else rows.weights
+        if not splits or not all(weights[part].any() for split in splits for part in split):
+            raise ValueError("Every fold of cv needs rows with weight, to fit and to hold out.")
+        return splits
+
+    def _fit_fold(
+        self, task: Task, train: Array, shares: Array, paths: Array, iterations: Array, earlier: Array | None
+    ) -> None:
+        """Fill in the last of these folds' paths, from the strongest penalty to the weakest."""
+        rows, fold, order = _gathered(task.rows, train), len(paths) - 1, np.argsort(self.Cs_, kind="stable")
+        task = task._replace(rows=rows, present=weighted_classes(rows.labels, rows.weights, len(task.present)))
+        for done, (ratio, step) in enumerate(np.ndindex(iterations.shape)):
+            path, c, before = paths[:, ratio], order[step], order[step - 1]
+            start = path[fold, before] if step else path[fold - 1, c] if fold else None
+            if earlier is not None:
+                start = centred(earlier[fold, ratio, c].copy(), task.centre)
+            elif step and fold and not shares[ratio]:
+                # The folds' paths run side by side. Under L1 this would spoil the zeros.
+                start = path[fold, before] + (path[fold - 1, c] - path[fold - 1, before])
+            with task.stopping.part(done / iterations.size, 1 / iterations.size):
+                path[fold, c], counts = self._fit_rows(task, Penalty.of(self.Cs_[c], shares[ratio]), start)
+            iterations[ratio, c] = counts.max()
+
+    def _held_out_scores(self, rows: Chunk, path: Array, centre: Array) -> Array:
+        """The score of each θ on a fold's path."""
+        thetas, name = path.reshape(-1, *path.shape[2:]), self._scoring()
+        if name not in ("accuracy", "neg_log_loss"):
+            return np.reshape([self._by_scorer(rows, theta, centre) for theta in thetas], path.shape[:2])
+        with serial_blas():
+            table = linear_scores(kernel_matrix(rows.X), centre, thetas.reshape(-1, thetas.shape[2]))
+        if not np.isfinite(table).all():
+            check_values(rows.X)
+            raise ValueError("The scores overflow. Scale X.")
+        means = []
+        for scores in table.reshape(*thetas.shape[:2], -1):
+            merits = self._winners(scores) == rows.labels if name == "accuracy" else self._own_logs(scores, rows.labels)
+            means.append(np.average(merits, weights=rows.weights))
+        return np.reshape(means, path.shape[:2])
+
+    def _own_logs(self, scores: Array, labels: Array) -> Array:
+        """Each row's log probability of its class, with the floor of scikit-learn's `log_loss`."""
+        logs = self._per_class(scores, log_expit, log_softmax)[labels, np.arange(len(labels))]
+        return np.maximum(logs, np.log(np.finfo(np.float64).eps))
+
+    def _by_scorer(self, rows: Chunk, theta: Array, centre: Array) -> float:
+        model = LogisticRegression(fit_intercept=self.fit_intercept, multi_class=self.multi_class, n_jobs=self.n_jobs)
+        model.classes_, model.n_features_in_, model._one_against_all = self.classes_, len(centre), self._one_against_all
+        model._set_model(theta.copy(), centre, rows.X.dtype)
+        return self._score(model, rows.X, self.classes_[rows.labels], rows.weights)
+
+    def _chosen(self, scores: Array, paths: Array) -> tuple[Array, float, Array]:
+        """The mean of the folds' θ and of their C, and the number of each fold's L1 ratio."""
+        table = scores.transpose(0, 2, 1).reshape(len(scores), -1)
+        table = np.broadcast_to(table.sum(axis=0), table.shape) if self.refit else table
+        if np.isnan(table).all(axis=1).any():
+            raise ValueError("Every C has a score of NaN. Check scoring, and that each fold holds out every class.")
+        cs, ratios = np.divmod(np.nanargmax(table, axis=1), scores.shape[1])
+        C = self.Cs_[cs[0]] if self.refit else self.Cs_[cs].mean()
+        return paths[np.arange(len(paths)), ratios, cs].mean(axis=0), float(C), ratios[:1] if self.refit else ratios
+
+    def _describe_search(self, C: float, share: float, paths: Array, scores: Array, iterations: Array) -> None:
+        """The arrays' first axes are the folds, the L1 ratios and the Cs. The legacy layout swaps the last two."""
+        self.C_: Any = C
+        self.l1_ratio_: Any = share
+        self.coefs_paths_: Any = paths
+        self.scores_: Any = scores
+        self.n_iter_ = iterations
+        if not self.use_legacy_attributes:
+            return
+        unset, classes = self.l1_ratios_[0] is None, self.classes_[-paths.shape[3] :]
+
+        def legacy(table: Array) -> Array:
+            return table[:, 0] if unset else table.swapaxes(1, 2)
+
+        self.C_, self.l1_ratio_ = (
+            np.full(len(classes), C),
+            np.full(len(classes), None if unset and self.refit else share),
+        )
+        self.coefs_paths_ = {name: legacy(paths[:, :, :, k]) for k, name in enumerate(classes)}
+        self.scores_, self.n_iter_ = {name: legacy(scores).copy() for name in classes}, legacy(iterations)[None]
+
+    def _earlier_paths(self) -> Array | None:
+        """The last fit's paths with their intercepts, where `warm_start` asks for them."""
+        if not (self.warm_start and hasattr(self, "coefs_paths_")):
+            return None
+        paths = self.coefs_paths_
+        if isinstance(paths, dict):
+            paths = np.stack(list(paths.values()), axis=-2)
+            paths = paths[:, None] if paths.ndim == 4 else paths.swapaxes(1, 2)
+        return np.pad(paths, [(0, 0)] * 4 + [(0, self.n_features_in_ + 1 - paths.shape[-1])])
+
+    def _scoring(self) -> Any:
+        return "accuracy" if self.scoring in (None, _UNSET) else self.scoring
+
+    def _score(self, model: Any, X: Any, y: Any, weights: Any) -> float:
+        keywords = {} if weights is None else {"sample_weight": weights}
+        return float(get_scorer(self._scoring())(model, X, y, **keywords))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The score that `scoring` names."""
+        return self._score(self, X, y, sample_weight)
