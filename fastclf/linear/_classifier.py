@@ -15,6 +15,7 @@ from fastclf.linear._base import Array, LinearClassifier
 from fastclf.solvers._minimise import Solution, minimise
 from fastclf.solvers._objective import Objective, typical_row
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
+from fastclf.solvers.l1._proximal import minimise_l1
 
 # Intercepts that no other class's score falls to: where a row's scores sum to zero, and where they do not.
 _NEVER, _NEVER_AT_ALL = -1000, -1e30
@@ -35,9 +36,7 @@ class Penalty(NamedTuple):
 
 
 def penalised_minimum(objective: Objective, l1: float, start: Array | None, stopping: Stopping) -> Solution:
-    if l1:
-        raise ValueError("An L1 or elastic-net penalty is not supported yet.")
-    return minimise(objective, start, stopping)
+    return minimise_l1(objective, l1, start, stopping) if l1 else minimise(objective, start, stopping)
 
 
 def renumbered(rows: Chunk, present: Array) -> Chunk:

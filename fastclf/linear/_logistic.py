@@ -10,7 +10,15 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
 from fastclf.data._source import Chunk, MemorySource
-from fastclf.linear._classifier import Fitted, Penalty, SolvedClassifier, jointly, one_against_all, penalised_minimum
+from fastclf.linear._classifier import (
+    Fitted,
+    Penalty,
+    SolvedClassifier,
+    jointly,
+    offsets,
+    one_against_all,
+    penalised_minimum,
+)
 from fastclf.solvers._gradient_descent import GradientDescent
 from fastclf.solvers._losses import LogLoss
 from fastclf.solvers._minimise import Solution
@@ -53,7 +61,10 @@ class LogisticModel(SolvedClassifier):
             objective = Objective(LogLoss(classes), penalty.ridge, MemorySource(rows), task.centre, self.fit_intercept)
             if task.descent:
                 return task.descent.minimise(objective, start)
-            return penalised_minimum(objective, penalty.l1, start, task.stopping)
+            theta, iterations = penalised_minimum(objective, penalty.l1, start, task.stopping)
+            if penalty.l1 and classes > 2:  # so that `intercept_` sums to zero, as it does under L2
+                theta[:, -1] -= (theta[:, -1] - offsets(theta[:, :-1], task.centre)).mean()
+            return Solution(theta, iterations)
 
         if self._one_against_all:
             return one_against_all(solve, task.rows, task.present, start, task.stopping)

@@ -119,7 +119,7 @@ class LogisticRegressionCV(LogisticModel):
         grid = len(splits), len(shares), len(self.Cs_)
         paths = np.zeros((*grid, outputs, rows.X.shape[1] + 1))
         scores, iterations = np.empty(grid), np.empty(grid, np.int32)
-        earlier = earlier if np.shape(earlier) == paths.shape else None
+        earlier = earlier if earlier is not None and earlier.shape == paths.shape else None
         with stopping:
             for fold, (train, test) in enumerate(splits):
                 with stopping.part(fold / (len(splits) + 1), 1 / (len(splits) + 1)):
@@ -167,7 +167,9 @@ class LogisticRegressionCV(LogisticModel):
                 # The folds' paths run side by side. Under L1 this would spoil the zeros.
                 start = path[fold, before] + (path[fold - 1, c] - path[fold - 1, before])
             with task.stopping.part(done / iterations.size, 1 / iterations.size):
-                path[fold, c], counts = self._fit_rows(task, Penalty.of(self.Cs_[c], shares[ratio]), start)
+                path[fold, c], counts = self._fit_rows(
+                    task, Penalty.of(float(self.Cs_[c]), float(shares[ratio])), start
+                )
             iterations[ratio, c] = counts.max()
 
     def _held_out_scores(self, rows: Chunk, path: Array, centre: Array) -> Array:
@@ -193,9 +195,11 @@ class LogisticRegressionCV(LogisticModel):
 
     def _by_scorer(self, rows: Chunk, theta: Array, centre: Array) -> float:
         model = LogisticRegression(fit_intercept=self.fit_intercept, multi_class=self.multi_class, n_jobs=self.n_jobs)
-        model.classes_, model.n_features_in_, model._one_against_all = self.classes_, len(centre), self._one_against_all
+        # Named scorers such as "f1" take the label 1 for the positive class.
+        model.classes_ = np.arange(len(self.classes_)) if isinstance(self.scoring, str) else self.classes_
+        model.n_features_in_, model._one_against_all = len(centre), self._one_against_all
         model._set_model(theta.copy(), centre, rows.X.dtype)
-        return self._score(model, rows.X, self.classes_[rows.labels], rows.weights)
+        return self._score(model, rows.X, model.classes_[rows.labels], rows.weights)
 
     def _chosen(self, scores: Array, paths: Array) -> tuple[Array, float, Array]:
         """The mean of the folds' θ and of their C, and the number of each fold's L1 ratio."""

@@ -41,7 +41,7 @@ def near_minimum(problem: Problem, start: Array, band: float, stopping: Stopping
         if whole or overlooked <= problem.goal(stopping.tol) / 2 * value or stopping.exhausted(iterations):
             return Solution(theta if value <= least else start, iterations)
         # Many strays say that the minimum ran wild, and not which rows matter.
-        size = max(size, np.count_nonzero(near)) * 2
+        size = max(size, int(near.sum())) * 2
         if np.count_nonzero(strayed) <= size:
             near |= strayed
 

@@ -18,7 +18,7 @@ class HingeObjective(Objective):
 
     loss: HingeLoss
 
-    def _sum_curvatures(self, theta: Array, *arguments: Any) -> Array:  # type: ignore[override]
+    def _sum_curvatures(self, theta: Array, *arguments: Any) -> Array:
         [rows] = self.source.map(lambda chunk: chunk)
         weights = self.loss.is_curved(linear_scores(kernel_matrix(rows.X), self.centre, theta)[0], rows.labels)
         if rows.weights is not None:

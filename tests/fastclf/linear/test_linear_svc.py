@@ -71,7 +71,7 @@ def data(request, monkeypatch):
     return drawn(12_000 if request.param == "near rows" else 300, 6, 2)
 
 
-@parametrize_with_checks([LinearSVC(), LinearSVC(loss="hinge", tol=1e-8)])
+@parametrize_with_checks([LinearSVC(), LinearSVC("l1", tol=0), LinearSVC(loss="hinge", tol=1e-8)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -105,6 +105,18 @@ def test_without_an_intercept_it_is_scikit_learns_model(classes):
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6, strict=True)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-6, strict=True)
     assert_array_equal(ours.predict(X), theirs.predict(X))
+
+
+@FORMS
+@pytest.mark.parametrize("shape", [(300, 12), (80, 1100)])
+def test_an_l1_penalty_meets_its_optimality_conditions(shape, form):
+    (X, y), weights = drawn(*shape, 2), 1 + np.arange(shape[0]) % 2
+    model = LinearSVC("l1", C=0.03, tol=1e-7).fit(form(X), y, weights)
+    forces, zero = 2 * 0.03 * weights * shortfalls(model, X, y).clip(0) * (2 * y - 1), model.coef_[0] == 0
+    assert 0 < zero.sum() < shape[1]
+    assert model.n_iter_ < 20
+    assert np.abs(forces @ X)[zero].max() <= 1
+    assert_allclose([*(forces @ X)[~zero], forces.sum()], [*np.sign(model.coef_[0, ~zero]), 0], atol=1e-4)
 
 
 @LOSSES

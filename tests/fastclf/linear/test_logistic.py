@@ -169,7 +169,14 @@ def test_one_and_two_threads_give_the_same_bits(shape):
 
 @pytest.mark.parametrize(
     ("arguments", "same_as"),
-    [({"solver": "saga"}, {}), ({"penalty": "l2"}, {}), ({"penalty": None, "C": 0.1}, {"C": np.inf})],
+    [
+        ({"solver": "saga"}, {}),
+        ({"penalty": "l2"}, {}),
+        ({"penalty": None, "C": 0.1}, {"C": np.inf}),
+        ({"penalty": "l1"}, {"l1_ratio": 1}),
+        ({"penalty": "elasticnet", "l1_ratio": 0.3}, {"l1_ratio": 0.3}),
+        ({"l1_ratio": 1, "C": np.inf}, {"C": np.inf}),
+    ],
     ids=str,
 )
 def test_other_spellings_give_the_same_model(arguments, same_as):
@@ -181,8 +188,7 @@ def test_other_spellings_give_the_same_model(arguments, same_as):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"penalty": "l1"}, "L1.* yet"),
-        ({"l1_ratio": 0.5}, "elastic-net.* yet"),
+        ({"penalty": "elasticnet", "l1_ratio": None}, "L1 ratio"),
         ({"solver": "gd", "learning_rate": 0}, "'learning_rate'"),
         ({"C": 0}, "'C'"),
         ({"tol": -1}, "'tol'"),

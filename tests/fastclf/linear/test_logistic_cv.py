@@ -1,6 +1,7 @@
 """LogisticRegressionCV against its namesake and against separate fits."""
 
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def assert_same(ours, theirs):
     [
         {},
         {"scoring": "neg_log_loss", "l1_ratios": [0], "class_weight": "balanced"},
-        {"scoring": "f1_macro", "refit": False, "fit_intercept": False},
+        {"scoring": "balanced_accuracy", "refit": False, "fit_intercept": False},
     ],
     ids=str,
 )
@@ -65,6 +66,17 @@ def test_scores_are_those_of_separate_fits(scoring, multi_class):
         assert_allclose(search.scores_[:, 0, c], alone, atol=1e-5)
     best = LogisticRegression(C=search.C_, **shared).fit(X, y)
     assert_allclose(search.predict_proba(X), best.predict_proba(X), atol=1e-5)
+
+
+def test_l1_ratios_are_searched_too():
+    X, y = drawn(150, 8, 2)
+    search = LogisticRegressionCV(Cs=[0.05, 0.5], l1_ratios=[0, 0.5, 1], cv=3, scoring="f1", tol=1e-7).fit(X, y + 1)
+    assert search.coefs_paths_[2].shape == (3, 2, 3, 9)
+    for (c, C), (r, ratio) in product(enumerate(search.Cs_), enumerate(search.l1_ratios_)):
+        alone = cross_val_score(LogisticRegression(C=C, l1_ratio=ratio, tol=1e-7), X, y, cv=3, scoring="f1")
+        assert_allclose(search.scores_[2][:, c, r], alone)
+    best = LogisticRegression(C=search.C_[0], l1_ratio=search.l1_ratio_[0], tol=1e-7).fit(X, y)
+    assert_allclose(theta_of(search), theta_of(best), atol=1e-5)
 
 
 def test_a_fold_may_lack_a_class():
