@@ -18,6 +18,7 @@ _WINDOW = 4  # steps
 _QUICK = 10  # the promise's shrinkage over a window, below which BFGS is not trusted
 _SETTLED = 0.02  # of the objective: after it has fallen so far, the blocks are out of date
 _MOST_QUICK_STEPS = 40
+_LEAST_LENGTH = 0.1  # of the blocks' step, that the last step found right: less shows that they miss rows which matter
 
 
 def _row_elements(objective: Objective) -> float:
@@ -41,35 +42,35 @@ class Blockwise:
         self._last: Point | None = None
         self._promises: list[float] = []
         self._blocks_at, self._blocks_step, self._patient = np.inf, -_WINDOW, not objective.ridge
-        self.wild, self.stale = False, False
+        self.wild = self.stale = self.steady = False
 
     def step(self, point: Point, struggling: bool) -> Array:
-        last, self._last, promises = self._last, point, self._promises
-        moved = point.value < (1 - _SETTLED) * self._blocks_at
-        slow = (
-            not moved and len(promises) > self._blocks_step + _WINDOW and promises[-1 - _WINDOW] < _QUICK * promises[-1]
-        )
-        if not self._patient and (slow or point is last or len(promises) >= _MOST_QUICK_STEPS):
-            self._patient = moved = True
-        if self._patient:
-            self._kept *= 1.5
-        if self._patient or (moved and len(promises) >= self._blocks_step + _WINDOW):
+        last, self._last = self._last, point
+        # Asked twice at one point, it is to confirm the end with fresh curvature.
+        if not (self._patient or point is last) and (step := self._quick_step(last, point)) is not None:
+            return step
+        self._patient, self.wild, self.steady, self.stale = True, True, True, False
+        self._kept *= 1.5
+        return self._newton.step(point, struggling, self._kept)
+
+    def _quick_step(self, last: Point | None, point: Point) -> Array | None:
+        promises = self._promises
+        age, moved = len(promises) - self._blocks_step, point.value < (1 - _SETTLED) * self._blocks_at
+        slow = not moved and age > _WINDOW and promises[-1 - _WINDOW] < _QUICK * promises[-1]
+        if slow or len(promises) >= _MOST_QUICK_STEPS:
+            return None
+        if moved and age >= _WINDOW:
             self._blocks, self._blocks_at = Blocks(self._objective, point, self._kept), point.value
             self._blocks_step = len(promises)
-            self.wild |= self._patient or is_wild(self._blocks.diagonal, self._objective, self._sizes)
-        if self._patient:
-            self.stale = False
-            return self._newton.step(point, struggling, self._blocks)
+            self.wild |= is_wild(self._blocks.diagonal, self._objective, self._sizes)
         if last is not None:
             self._secants.add(last, point)
-        step, self.stale = self._secants.solve(-point.gradient, self._scaled), True
-        promises.append(-float(np.vdot(step, point.gradient)))
-        return step
-
-    def _scaled(self, vector: Array) -> Array:
-        """The blocks' solution, at the length that the last step found right."""
-        step = self._blocks.solve(vector)
+        length = 1.0
         if self._secants.pairs:
-            moved, turned = self._secants.pairs[-1]
-            step *= np.vdot(moved, turned) / (np.vdot(turned, self._blocks.solve(turned)) or np.inf)
+            moves, turns = self._secants.pairs[-1]
+            length = np.vdot(moves, turns) / (np.vdot(turns, self._blocks.solve(turns)) or np.inf)
+        if not length > _LEAST_LENGTH:
+            return None
+        step, self.stale = self._secants.solve(-point.gradient, lambda pull: length * self._blocks.solve(pull)), True
+        promises.append(-float(np.vdot(step, point.gradient)))
         return step

@@ -57,15 +57,20 @@ class Factors:
 
 
 class Blocks:
-    """The Hessian without the terms that join two outputs, from about `kept` rows for each output."""
+    """The Hessian without the terms that join two outputs, from about `kept` rows for each output.
 
-    def __init__(self, objective: Objective, point: Point, kept: float) -> None:
+    Its diagonal is no less than `least`, which can make up for outliers and rare columns that those rows lack.
+    """
+
+    def __init__(self, objective: Objective, point: Point, kept: float, least: Array | float = 0) -> None:
         self._objective, places = objective, np.arange(point.theta.shape[1])
         # At zero, all classes curve alike.
         alike = not point.theta.any() and objective.loss.ignores_common_shift
         blocks = objective.hessian_blocks(point.theta, 1 if alike else len(point.theta), kept)
-        self.diagonal = finite(blocks[:, places, places], objective)
-        blocks[:, places, places] = floored(np.broadcast_to(self.diagonal, point.theta.shape), point)[: len(blocks)]
+        self.diagonal = floored(
+            np.maximum(finite(blocks[:, places, places], objective), least + 0 * point.theta), point
+        )
+        blocks[:, places, places] = self.diagonal[: len(blocks)]
         blocks[:, -1, -1] *= objective.has_intercept
         self._factors: dict[int, Factors] = {}
 

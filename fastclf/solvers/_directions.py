@@ -20,6 +20,8 @@ class Directions(Protocol):
     # from an earlier point. Outliers lose theirs within one step.
     wild: bool
     stale: bool
+    # Whether the last step can be expected to shrink the gap as the one before did.
+    steady: bool
 
     def step(self, point: Point, struggling: bool) -> Array:
         """A descent step. `struggling` says that the last one achieved much less than it promised."""
@@ -53,6 +55,8 @@ class QuasiNewton:
 
     Where that converges slowly it takes a new Hessian from more rows, and in the end is Newton's method.
     """
+
+    steady = True
 
     def __init__(self, objective: Objective, sample: Objective) -> None:
         self._objective, self._sample = objective, sample

@@ -84,7 +84,9 @@ def _descend(
         gap = math.sqrt(promise / point.value)
         # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
         trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
-        stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted else gap)
+        stopping.report(
+            remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted and directions.steady else gap
+        )
         # The clock may have cut the step short, and with it the gap.
         close = (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
         if close and directions.wild and directions.stale:

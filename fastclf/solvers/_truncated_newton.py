@@ -16,19 +16,20 @@ _NEAR_GAP = 0.1  # from here on, a true Newton step shrinks the gap quickly
 class TruncatedNewton:
     """Conjugate gradients on the Hessian, scaled by its diagonal or its blocks, at one pass for each product."""
 
-    wild, stale = True, False
+    wild, stale, steady = True, False, True
 
     def __init__(self, objective: Objective, stopping: Stopping) -> None:
         self._objective, self._stopping = objective, stopping
         self._products, self._struggled = 0, False
 
-    def step(self, point: Point, struggling: bool, blocks: Blocks | None = None) -> Array:
+    def step(self, point: Point, struggling: bool, kept: float = 0) -> Array:
+        """`kept` counts the rows for each block, if there are to be blocks."""
         objective, theta = self._objective, point.theta
         # One scale for all classes of a column keeps the scaled residual among the allowed moves.
         diagonal = floored(finite(objective.hessian_diagonal(theta), objective), point)
         scales = inverse_or_zero(diagonal.mean(axis=0))
         step, residual = np.zeros_like(theta), -point.gradient
-        solve = scales.__mul__ if blocks is None else blocks.solve
+        solve = Blocks(objective, point, kept, diagonal / 2).solve if kept else scales.__mul__
         direction = solve(residual)
         size = first_size = np.vdot(residual, direction)
         gain, negligible = 0.0, max(self._stopping.tol, ROUNDING_GAP) ** 2 * point.value

@@ -24,8 +24,8 @@ def assert_close(found, expected):
 @pytest.mark.parametrize(("storage", "dtype"), [("dense", np.float32), ("dense", np.float64), ("csr", np.float64)])
 @given(
     rows=st.integers(1, 70),
-    width=st.integers(1, 20),
-    classes=st.integers(2, 5),
+    width=st.integers(1, 45),
+    classes=st.integers(2, 13),
     weighted=st.booleans(),
     size=st.sampled_from([0, 1, 10]),
     seed=st.integers(0, 999),
@@ -33,7 +33,7 @@ def assert_close(found, expected):
 def test_scores_loss_gradient_and_hessian_product(storage, dtype, rows, width, classes, weighted, size, seed):
     rng = np.random.default_rng(seed)
     X = (rng.normal(size=(rows, width)) * (rng.random((rows, width)) < 0.6)).astype(dtype)
-    centre = np.zeros(width) if storage == "csr" else rng.normal(size=width)
+    centre = rng.normal(size=width)
     labels, weights = rng.integers(classes, size=rows), rng.integers(3, size=rows) / 3 if weighted else None
     theta, direction = rng.normal(size=(2, 1 if classes == 2 else classes, width + 1))
     theta, loss = size * theta, SIGMOID if classes == 2 else SOFTMAX
