@@ -1,6 +1,8 @@
 """Fast, exact logistic regression, kernel SVMs and nearest neighbours with scikit-learn's API."""
 
 from fastclf import pairwise
+from fastclf.linear._lasso import ElasticNet, Lasso
+from fastclf.linear._lasso_cv import LassoCV
 from fastclf.linear._least_squares import LinearRegression
 from fastclf.linear._logistic import LogisticRegression
 from fastclf.linear._logistic_cv import LogisticRegressionCV
@@ -19,10 +21,13 @@ __all__ = [
     "SVC",
     "SVCCV",
     "SVR",
+    "ElasticNet",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
+    "Lasso",
+    "LassoCV",
     "LinearRegression",
     "LinearSVC",
     "LogisticRegression",

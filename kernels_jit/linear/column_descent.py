@@ -10,18 +10,12 @@ the scores' changes; then the intercepts' changes. It is flat, so that it can be
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.linear.coordinate import best_value, gain_of
-from kernels_jit.linear.losses import differentiate
-from kernels_jit.linear.slabs import slab_rows
-from kernels_jit.rows import Array, Matrix, add_rows
-from kernels_jit.runtime import claimed, jit
+from kernels_jit.rows import Array
+from kernels_jit.runtime import jit
 from kernels_jit.simd.memory import load, store
 from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero
-
-_BLOCK_ROWS = 16
-_ELEMENT_COST = 10
 
 
 class Coordinates(NamedTuple):
@@ -43,8 +37,18 @@ class Curvature(NamedTuple):
     means: Array
 
 
+@jit("inline")
+def _term(values: Array, rows: Array, u: Array, entry: np.uint64, offset: int) -> float:
+    return values[entry + np.uint64(offset)] * u[np.uint64(rows[entry + np.uint64(offset)])]
+
+
+@jit("inline")
+def _add_term(values: Array, rows: Array, factor: float, u: Array, out: Array, entry: np.uint64, offset: int) -> None:
+    out[np.uint64(rows[entry + np.uint64(offset)])] += factor * _term(values, rows, u, entry, offset)
+
+
 @jit("block")
-def _dot(values: Array, rows: Array, u: Array) -> float:
+def dot_column(values: Array, rows: Array, u: Array) -> float:
     """Σ x × u over a column's entries."""
     count, total = len(values), 0.0
     if count == len(u):
@@ -57,14 +61,14 @@ def _dot(values: Array, rows: Array, u: Array) -> float:
         return total + lane_sum(sums)
     # Four sums, since each addition waits for the last.
     second = third = fourth = 0.0
-    for group in range(count // 4):
-        x, at = values[4 * group :], rows[4 * group :]
-        total += x[0] * u[np.uint64(at[0])]
-        second += x[1] * u[np.uint64(at[1])]
-        third += x[2] * u[np.uint64(at[2])]
-        fourth += x[3] * u[np.uint64(at[3])]
-    for entry in range(np.uint64(count - count % 4), np.uint64(count)):
-        total += values[entry] * u[np.uint64(rows[entry])]
+    grouped = np.uint64(count - count % 4)
+    for at in range(np.uint64(0), grouped, np.uint64(4)):
+        total += _term(values, rows, u, at, 0)
+        second += _term(values, rows, u, at, 1)
+        third += _term(values, rows, u, at, 2)
+        fourth += _term(values, rows, u, at, 3)
+    for at in range(grouped, np.uint64(count)):
+        total += _term(values, rows, u, at, 0)
     return total + second + (third + fourth)
 
 
@@ -89,9 +93,14 @@ def _add(values: Array, rows: Array, factor: float, u: Array, out: Array) -> Non
         for e in range(body, count):
             out[e] += factor * values[e] * u[e]
         return
-    for entry in range(np.uint64(count)):
-        i = np.uint64(rows[entry])
-        out[i] += factor * values[entry] * u[i]
+    grouped = np.uint64(count - count % 4)
+    for at in range(np.uint64(0), grouped, np.uint64(4)):
+        _add_term(values, rows, factor, u, out, at, 0)
+        _add_term(values, rows, factor, u, out, at, 1)
+        _add_term(values, rows, factor, u, out, at, 2)
+        _add_term(values, rows, factor, u, out, at, 3)
+    for at in range(grouped, np.uint64(count)):
+        _add_term(values, rows, factor, u, out, at, 0)
 
 
 @jit("inline")
@@ -99,7 +108,7 @@ def _slope(X: Coordinates, H: Curvature, c: int, moved: Array) -> float:
     """How the moves have changed a coordinate's gradient."""
     (outputs, count), k = H.own.shape, X.output[c]
     values, rows = X.values[X.first[c] : X.stop[c]], X.rows[X.first[c] : X.stop[c]]
-    slope = _dot(values, rows, moved[k * count : (k + 1) * count])
+    slope = dot_column(values, rows, moved[k * count : (k + 1) * count])
     if len(H.shares):
         slope -= _dot_product(values, rows, H.own[k], moved[outputs * count :])
     for other in range(outputs):
@@ -167,39 +176,13 @@ def measure_columns(X: Coordinates, H: Curvature, chosen: Array, squares: Array)
     for c in chosen:
         values, rows, k = X.values[X.first[c] : X.stop[c]], X.rows[X.first[c] : X.stop[c]], X.output[c]
         own, total, square = H.own[k], 0.0, 0.0
-        full = len(values) == len(own)
+        full, shares = len(values) == len(own), H.shares[k] if len(H.shares) else own[:0]
         for e in range(np.uint64(len(values))):
             i = e if full else np.uint64(rows[e])
             weighted = values[e] * own[i]
-            if len(H.shares):
-                weighted *= 1 - H.shares[k, i]
+            if len(shares):
+                weighted *= 1 - shares[i]
             total, square = total + weighted, square + weighted * values[e]
         for other in range(len(H.shares)):
             H.cross[c, other] = -_dot_product(values, rows, own, H.shares[other])
         H.cross[c, k], squares[c] = total, square
-
-
-@jit("serial")
-def loss_slopes(loss: int, scores: Array, labels: Array, weights: Array) -> float:
-    """`differentiate`, for scores that are already known."""
-    return differentiate(loss, scores, labels, weights, scores[:0])
-
-
-@jit("parallel")
-def _transposed(queue: Array, workers: int, each: int, X: Matrix, centre: Array, factors: Array, sums: Array) -> None:
-    for _ in prange(workers):
-        for slab in claimed(queue):
-            stop = min((slab + 1) * each, factors.shape[1])
-            for top in range(slab * each, stop, _BLOCK_ROWS):
-                for k in range(len(factors)):
-                    add_rows(X, top, centre, factors[k, top : min(top + _BLOCK_ROWS, stop)], sums[slab, k])
-
-
-def transposed_times(X: Array, centre: Array, factors: Array) -> Array:
-    """factors @ (X − centre) in float64, for dense X."""
-    (rows, width), outputs = X.shape, len(factors)
-    row_cost = outputs * width * _ELEMENT_COST
-    each = slab_rows(rows, width, row_cost, outputs * width, _BLOCK_ROWS)
-    sums = np.zeros((-(-rows // each), outputs, width + OCTET))  # the spare keeps slabs off each other's cache lines
-    _transposed.run(len(sums), rows * row_cost, each, X, centre, factors, sums)
-    return sums.sum(axis=0)[:, :width]

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from fastclf._features import Features, compressed_arrays, read_only
 from fastclf.data._sampling import PIECE_ELEMENTS
-from kernels_jit.linear.column_descent import Coordinates, Curvature, add_moves, transposed_times
-from kernels_jit.linear.gradient_step import linear_scores
+from kernels_jit.linear.column_descent import Coordinates, Curvature, add_moves
+from kernels_jit.linear.column_products import dense_products, sparse_products
 
 Array = np.ndarray
 
@@ -42,9 +42,7 @@ class SparseColumns:
         self._matrix = compressed_arrays(transposed)
 
     def products(self, factors: Array) -> Array:
-        theta = np.zeros((len(factors), self.rows + 1))
-        theta[:, :-1] = factors
-        return linear_scores(self._matrix, np.zeros(self.rows), theta)
+        return sparse_products(self._matrix, np.ascontiguousarray(factors))
 
     def select(self, output: Array, columns: Array) -> Coordinates:
         values, rows, _ = self._matrix
@@ -59,7 +57,7 @@ class DenseColumns:
         self._store, self._used, self._places = np.empty((0, len(X))), 0, np.full(X.shape[1], -1)
 
     def products(self, factors: Array) -> Array:
-        return transposed_times(self._X, self.shift, np.ascontiguousarray(factors))
+        return dense_products(self._X, self.shift, np.ascontiguousarray(factors))
 
     def select(self, output: Array, columns: Array) -> Coordinates:
         new = np.unique(columns[self._places[columns] < 0])

@@ -20,7 +20,7 @@ from fastclf.solvers.l1._working_set import (
     least_curvature,
     working_set,
 )
-from kernels_jit.linear.column_descent import loss_slopes
+from kernels_jit.linear.column_products import loss_slopes
 from kernels_jit.simd.vector import OCTET
 
 MOST_SHRINKAGE = 10  # of the gap, that a last step is trusted to achieve

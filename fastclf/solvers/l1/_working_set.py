@@ -32,6 +32,9 @@ class Penalty(NamedTuple):
     ridge: float
     positive: bool = False
 
+    def at(self, w: Array) -> float:
+        return float(self.l1 * np.abs(w).sum() + self.ridge / 2 * (w @ w))
+
 
 class Progress(NamedTuple):
     sweeps: int

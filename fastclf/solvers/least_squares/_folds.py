@@ -1,6 +1,6 @@
 """The problems of a cross-validation. Where the folds divide the rows, one pass gives every fold's moments."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 
 import numpy as np
@@ -20,7 +20,7 @@ class Subset:
     """Some rows of a source, fetched a piece at a time."""
 
     def __init__(self, source: Source, rows: Array) -> None:
-        self._source, self._rows, self.shape = source, np.sort(rows), (len(rows), source.shape[1])
+        self._source, self._rows, self.shape = source, np.sort(rows, kind="stable"), (len(rows), source.shape[1])
 
     def _chunks(self) -> Iterator[Chunk]:
         each = max(_LEAST_PIECE_ROWS, _PIECE_ELEMENTS // self.shape[1])
@@ -36,6 +36,23 @@ class Subset:
         return self._source.take(self._rows[rows])
 
 
+def subset(source: Source, rows: Array) -> Source:
+    """Those rows. A run of them in memory is a slice, not a copy."""
+    if not (isinstance(source, MemorySource) and (np.diff(rows) == 1).all()):
+        return Subset(source, rows)
+    (X, labels, weights), run = source.map(lambda chunk: chunk)[0], slice(rows[0], rows[-1] + 1)
+    return MemorySource(Chunk(X[run], labels[run], None if weights is None else weights[run]))
+
+
+def checked_splits(given: Iterable[tuple[Array, Array]], rows: int, weights: Array | None) -> list[tuple[Array, Array]]:
+    """A splitter's folds as row numbers."""
+    numbers = np.arange(rows)
+    splits = [(numbers[train], numbers[test]) for train, test in given]
+    if not splits or not all(len(part) if weights is None else weights[part].any() for s in splits for part in s):
+        raise ValueError("Every fold of cv needs rows with weight, to fit and to hold out.")
+    return splits
+
+
 class Folds:
     """`splits` holds each fold's training rows and held-out rows."""
 
@@ -46,19 +63,31 @@ class Folds:
         rows, width = source.shape
         self.held_out: list[Sums] = []  # each fold's, if they are worth their memory
         if suits_moments(source) and len(splits) * width <= max(rows // 10, _PIECE_ELEMENTS // width):
-            self.held_out = [product_sums(Subset(source, test), True) for _, test in splits]
+            self.held_out = [product_sums(self.testing(fold), True) for fold in range(len(splits))]
 
         def is_all(*parts: Array) -> bool:
             return bool((np.bincount(np.concatenate(parts), minlength=rows) == 1).all())
 
         self._divide_rows = is_all(*(test for _, test in splits)) and all(is_all(*split) for split in splits)
 
+    def training(self, fold: int | None) -> Source:
+        """A fold's training rows, or all rows."""
+        return self._source if fold is None else subset(self._source, self._splits[fold][0])
+
+    def testing(self, fold: int) -> Source:
+        return subset(self._source, self._splits[fold][1])
+
+    def sums(self, fold: int | None) -> Sums | None:
+        """The moments of those training rows, if they follow from the held-out rows' moments."""
+        if not (self.held_out and self._divide_rows):
+            return None
+        sums = pooled([part for other, part in enumerate(self.held_out) if other != fold])
+        return sums if self._has_intercept else sums.about(np.zeros_like(sums.means))
+
     def problem(self, fold: int | None, penalised: bool) -> Problem:
         """That of a fold's training rows, or of all rows."""
-        source = self._source if fold is None else Subset(self._source, self._splits[fold][0])
-        if self.held_out and self._divide_rows:
-            sums = pooled([part for other, part in enumerate(self.held_out) if other != fold])
-            sums = sums if self._has_intercept else sums.about(np.zeros_like(sums.means))
+        source = self.training(fold)
+        if sums := self.sums(fold):
             return tall_problem(source, self._has_intercept, sums)
         if fold is not None and not suits_moments(source):
             # The other methods make many passes, so fetch the rows once.

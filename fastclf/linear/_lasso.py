@@ -1,0 +1,202 @@
+"""Least squares with an L1 penalty, alone or with an L2 penalty."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf._estimator import fitting
+from fastclf._features import checked_features, checked_matrix
+from fastclf._jobs import N_JOBS, serial_blas, threads_for
+from fastclf._targets import checked_weights, regression_targets
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.linear._least_squares import Array, LeastSquaresRegressor, regression_table, solving
+from fastclf.linear._ridge import checked_alphas
+from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
+from fastclf.solvers.l1._lasso import LassoProblem, lasso_problem
+
+SHARED_CONSTRAINTS: dict[str, Any] = {
+    **STOPPING_CONSTRAINTS,
+    "fit_intercept": ["boolean"],
+    "precompute": [StrOptions({"auto"}), "boolean", "array-like"],
+    "max_iter": [Interval(Integral, 1, None, closed="left")],
+    "copy_X": ["boolean"],
+    "positive": ["boolean"],
+    "random_state": ["random_state"],
+    "selection": [StrOptions({"cyclic", "random"})],
+    "n_jobs": N_JOBS,
+}
+_LEAST_ALPHA = float(np.finfo(np.float64).resolution)
+
+
+def alpha_grid(problem: LassoProblem, alphas: Any, eps: float, l1_ratio: float) -> Array:
+    """The given alphas from the largest down; or that many, in equal ratios from where all coefficients are zero."""
+    if not isinstance(alphas, Integral):
+        return np.sort(checked_alphas("alphas", alphas))[::-1].copy()
+    if not (int(alphas) > 0 and 0 < eps < np.inf and l1_ratio > 0):
+        raise ValueError(f"A grid needs positive alphas, eps and l1_ratio, but they are {alphas}, {eps}, {l1_ratio}.")
+    largest = problem.largest_alpha(l1_ratio)
+    return np.geomspace(largest, largest * eps, int(alphas)) if largest else np.full(int(alphas), _LEAST_ALPHA)
+
+
+def penalty_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    n_alphas: int = 100,
+    alphas: Any = None,
+    Xy: Any = None,
+    coef_init: Any = None,
+    return_n_iter: bool = False,
+    check_input: bool = True,
+    sample_weight: Any = None,
+    **arguments: Any,
+) -> tuple[Any, ...]:
+    """The alphas, a column of coefficients for each, their duality gaps and, if asked for, their iterations.
+
+    There is no intercept. Other keywords are those of `ElasticNet`; `Xy` and `check_input` change nothing.
+    """
+    if refused := {"alpha", "fit_intercept", "warm_start"} & set(arguments):
+        raise ValueError(f"A path does not take {sorted(refused)}.")
+    limits, X = ElasticNet(l1_ratio=l1_ratio, **arguments), checked_matrix(X, "X")
+    limits._validate_params()
+    source = MemorySource(Chunk(X, regression_targets(y, X.shape[0])[:, None], checked_weights(sample_weight, X)))
+    theta = np.zeros((1, X.shape[1])) if coef_init is None else np.array(coef_init, np.float64, ndmin=2)
+    if theta.shape != (1, X.shape[1]) or not np.isfinite(theta).all():
+        raise ValueError(f"coef_init must be {X.shape[1]} finite numbers.")
+    with Stopping.of(limits) as stopping, threads_for(limits.n_jobs), serial_blas(), solving():
+        problem = lasso_problem(source, False, limits.positive, stopping)
+        grid = alpha_grid(problem, n_alphas if alphas is None else alphas, eps, l1_ratio)
+        coefs, gaps, counts = np.empty((len(grid), X.shape[1]), X.dtype), np.empty(len(grid)), []
+        for a, alpha in enumerate(grid):
+            with stopping.part(a / len(grid), 1 / len(grid)):
+                (iterations,), (gaps[a],) = problem.descend(theta, alpha, l1_ratio)
+            coefs[a] = theta[0]
+            counts.append(int(iterations))
+    return (grid, coefs.T, gaps, counts) if return_n_iter else (grid, coefs.T, gaps)
+
+
+class SparseRegressor(LeastSquaresRegressor):
+    """What `ElasticNet` and `LassoCV` share."""
+
+    warm_start: bool
+
+    def _solve(self, problem: LassoProblem, alpha: float, l1_ratio: float, dtype: np.dtype, flat: bool) -> None:
+        theta = np.zeros((problem.targets, problem.width))
+        if self.warm_start and hasattr(self, "coef_") and self._theta()[:, :-1].shape == theta.shape:
+            theta[:] = self._theta()[:, :-1]
+        iterations, gaps = problem.descend(theta, alpha, l1_ratio)
+        self.n_iter_: Any = iterations.tolist() if len(theta) > 1 else int(iterations[0])
+        self.dual_gap_: Any = gaps if len(theta) > 1 else gaps[0]
+        self._set_model(problem, theta.T, dtype, flat)
+
+
+class ElasticNet(SparseRegressor):
+    """It minimises SSE / 2m + `alpha` × (`l1_ratio` × Σ|coefficient| + (1 − `l1_ratio`) × Σ coefficient² / 2).
+
+    The arguments and attributes are those of scikit-learn's class. `tol` bounds the duality gap over the objective.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **SHARED_CONSTRAINTS,
+        "alpha": [Interval(Real, 0, None, closed="left")],
+        "l1_ratio": [Interval(Real, 0, 1, closed="both")],
+    }
+    path = staticmethod(penalty_path)
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        precompute: Any = False,
+        max_iter: int = 1000,
+        copy_X: bool = True,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+        max_time: float | None = None,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.copy_X = copy_X
+        self.tol = tol
+        self.warm_start = warm_start
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.max_time = max_time
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Fit the model. A row of integer weight counts as that many rows. The input is always checked."""
+        stopping, X = Stopping.of(self), checked_features(self, X, fitting=True)
+        targets, flat = regression_table(y, X.shape[0])
+        source = MemorySource(Chunk(X, targets, checked_weights(sample_weight, X)))
+        with stopping, serial_blas(), solving():
+            problem = lasso_problem(source, self.fit_intercept, self.positive, stopping)
+            self._solve(problem, self.alpha, self.l1_ratio, X.dtype, flat)
+        return self
+
+    @property
+    def sparse_coef_(self) -> Any:
+        """`coef_` as a sparse matrix, with a row for each target."""
+        check_is_fitted(self)
+        return sparse.csr_matrix(self.coef_)
+
+
+class Lasso(ElasticNet):
+    """It minimises SSE / 2m + `alpha` × Σ|coefficient|: `ElasticNet` with `l1_ratio` = 1."""
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        name: rules for name, rules in ElasticNet._parameter_constraints.items() if name != "l1_ratio"
+    }
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        precompute: Any = False,
+        copy_X: bool = True,
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+        max_time: float | None = None,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            alpha,
+            l1_ratio=1.0,
+            fit_intercept=fit_intercept,
+            precompute=precompute,
+            max_iter=max_iter,
+            copy_X=copy_X,
+            tol=tol,
+            warm_start=warm_start,
+            positive=positive,
+            random_state=random_state,
+            selection=selection,
+            max_time=max_time,
+            verbose=verbose,
+            n_jobs=n_jobs,
+        )

@@ -1,0 +1,111 @@
+"""The lasso that picks its own penalty."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.model_selection import check_cv
+from sklearn.utils._param_validation import Interval
+
+from fastclf._estimator import fitting
+from fastclf._features import checked_features
+from fastclf._jobs import serial_blas
+from fastclf._targets import checked_weights, regression_targets
+from fastclf.data._source import Chunk, MemorySource
+from fastclf.linear._lasso import SHARED_CONSTRAINTS, SparseRegressor, alpha_grid, penalty_path
+from fastclf.linear._least_squares import Array, solving
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.l1._held_out import HeldOutError
+from fastclf.solvers.l1._lasso import LassoProblem, lasso_problem
+from fastclf.solvers.least_squares._folds import Folds, checked_splits
+
+
+class LassoCV(SparseRegressor):
+    """`Lasso` at the alpha with the least mean squared error over the folds. A tie goes to the larger alpha.
+
+    The arguments and attributes are those of scikit-learn's class. `warm_start` serves the final fit.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **SHARED_CONSTRAINTS,
+        "eps": [Interval(Real, 0, None, closed="neither")],
+        "alphas": [Interval(Integral, 1, None, closed="left"), "array-like"],
+        "cv": ["cv_object"],
+    }
+
+    def __init__(
+        self,
+        *,
+        eps: float = 1e-3,
+        alphas: Any = 100,
+        fit_intercept: bool = True,
+        precompute: Any = "auto",
+        max_iter: int = 1000,
+        tol: float = 1e-4,
+        copy_X: bool = True,
+        cv: Any = None,
+        verbose: int = False,
+        n_jobs: int | None = None,
+        positive: bool = False,
+        random_state: Any = None,
+        selection: str = "cyclic",
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.eps = eps
+        self.alphas = alphas
+        self.fit_intercept = fit_intercept
+        self.precompute = precompute
+        self.max_iter = max_iter
+        self.tol = tol
+        self.copy_X = copy_X
+        self.cv = cv
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+        self.positive = positive
+        self.random_state = random_state
+        self.selection = selection
+        self.max_time = max_time
+        self.warm_start = warm_start
+
+    @staticmethod
+    def path(X: Any, y: Any, **keywords: Any) -> tuple[Any, ...]:
+        """`ElasticNet.path` with `l1_ratio` = 1."""
+        return penalty_path(X, y, l1_ratio=1.0, **keywords)
+
+    @fitting
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Score the penalties, then fit all rows at the best. Weights count in the fits and in the errors."""
+        stopping, X = Stopping.of(self), checked_features(self, X, fitting=True)
+        y, weights = regression_targets(y, X.shape[0]), checked_weights(sample_weight, X)
+        splits = checked_splits(check_cv(self.cv).split(X, y, groups), len(y), weights)
+        with stopping, serial_blas(), solving():
+            folds = Folds(MemorySource(Chunk(X, y[:, None], weights)), splits, self.fit_intercept, stopping)
+            whole, share = self._problem(folds, None, stopping), 1 / (len(splits) + 0.1)
+            self.alphas_ = alpha_grid(whole, self.alphas, self.eps, 1.0)
+            errors = np.empty((len(self.alphas_), len(splits)))
+            for fold in range(len(splits)):
+                with stopping.part(fold * share, share):
+                    errors[:, fold] = self._path_errors(folds, fold, stopping)
+            self.mse_path_, self.alpha_ = errors.squeeze(), float(self.alphas_[errors.mean(axis=1).argmin()])
+            with stopping.part(len(splits) * share, 0.1 * share):
+                self._solve(whole, self.alpha_, 1.0, X.dtype, True)
+        return self
+
+    def _problem(self, folds: Folds, fold: int | None, stopping: Stopping) -> LassoProblem:
+        return lasso_problem(folds.training(fold), self.fit_intercept, self.positive, stopping, folds.sums(fold))
+
+    def _path_errors(self, folds: Folds, fold: int, stopping: Stopping) -> Array:
+        """Each alpha's held-out error. Its fit starts from that of the last alpha."""
+        problem, errors = self._problem(folds, fold, stopping), np.empty(len(self.alphas_))
+        theta, held_out = np.zeros((1, problem.width)), HeldOutError(folds, fold, problem.sums.means)
+        for a, alpha in enumerate(self.alphas_):
+            with stopping.part(a / len(errors), 1 / len(errors)):
+                problem.descend(theta, alpha, 1.0)
+            errors[a] = held_out.of(theta[0])
+        return errors
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags

@@ -1,0 +1,68 @@
+"""A linear model's gradient from scores that are already known: the loss's slopes, then their products with X."""
+
+import numpy as np
+from numba import prange
+
+from kernels_jit.linear.column_descent import dot_column
+from kernels_jit.linear.losses import differentiate
+from kernels_jit.linear.slabs import slab_rows
+from kernels_jit.rows import Array, Csr, Matrix, add_rows
+from kernels_jit.runtime import claimed, jit
+from kernels_jit.simd.vector import OCTET
+
+_BLOCK_ROWS = 16
+_ELEMENT_COST = 10
+_COLUMN_COST = 150
+_TASK_ENTRIES = 1 << 16
+
+
+@jit("serial")
+def loss_slopes(loss: int, scores: Array, labels: Array, weights: Array) -> float:
+    """`differentiate`, for scores that are already known."""
+    return differentiate(loss, scores, labels, weights, scores[:0])
+
+
+@jit("parallel")
+def _transposed(queue: Array, workers: int, each: int, X: Matrix, centre: Array, factors: Array, sums: Array) -> None:
+    for _ in prange(workers):
+        for slab in claimed(queue):
+            stop = min((slab + 1) * each, factors.shape[1])
+            for top in range(slab * each, stop, _BLOCK_ROWS):
+                for k in range(len(factors)):
+                    add_rows(X, top, centre, factors[k, top : min(top + _BLOCK_ROWS, stop)], sums[slab, k])
+
+
+def dense_products(X: Array, centre: Array, factors: Array) -> Array:
+    """factors @ (X − centre) in float64, for dense X."""
+    (rows, width), outputs = X.shape, len(factors)
+    row_cost = outputs * width * _ELEMENT_COST
+    each = slab_rows(rows, width, row_cost, outputs * width, _BLOCK_ROWS)
+    sums = np.zeros((-(-rows // each), outputs, width + OCTET))  # the spare keeps slabs off each other's cache lines
+    _transposed.run(len(sums), rows * row_cost, each, X, centre, factors, sums)
+    return sums.sum(axis=0)[:, :width]
+
+
+@jit("parallel")
+def _by_columns(queue: Array, workers: int, edges: Array, X: Csr, factors: Array, out: Array) -> None:
+    for _ in prange(workers):
+        for task in claimed(queue):
+            _dot_columns(X, edges[task], edges[task + 1], factors, out)
+
+
+@jit("block")
+def _dot_columns(X: Csr, first: int, stop: int, factors: Array, out: Array) -> None:
+    for k in range(len(factors)):
+        some, products = factors[k], out[k]
+        for j in range(first, stop):
+            begin, end = X.starts[j], X.starts[j + 1]
+            products[j] = dot_column(X.values[begin:end], X.columns[begin:end], some)
+
+
+def sparse_products(transposed: Csr, factors: Array) -> Array:
+    """factors @ X in float64, from the rows of Xᵀ."""
+    width, entries = len(transposed.starts) - 1, len(transposed.values)
+    marks = np.arange(_TASK_ENTRIES, entries, _TASK_ENTRIES, dtype=transposed.starts.dtype)
+    edges, out = np.hstack([0, transposed.starts.searchsorted(marks), width]), np.empty((len(factors), width))
+    cost = len(factors) * (entries * 2 * _ELEMENT_COST + width * _COLUMN_COST)
+    _by_columns.run(len(edges) - 1, cost, edges, transposed, factors, out)
+    return out
