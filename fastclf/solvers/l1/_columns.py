@@ -12,6 +12,7 @@ from kernels_jit.linear.column_products import dense_products, sparse_products
 
 Array = np.ndarray
 
+_SCIPY_COST = 5e4
 _BATCH_ENTRIES = 3e7  # read between two looks at Ctrl-C
 
 
@@ -27,6 +28,12 @@ class Columns(Protocol):
     def select(self, output: Array, columns: Array) -> Coordinates:
         """The coordinates (output[c], columns[c])."""
 
+    def moments(self, first: Array, second: Array, weights: Array) -> Array:
+        """X[:, first]ᵀ diag(weights) X[:, second]."""
+
+    def moments_cost(self, first: Array, second: Array) -> float:
+        """The entries that a sweep could read in the time of `moments`."""
+
 
 class SparseColumns:
     """One transposed copy of the entries, from which a working set takes no more than its columns' bounds."""
@@ -39,7 +46,7 @@ class SparseColumns:
         self.shift = centre * (np.diff(self._starts) == self.rows)
         for column in np.flatnonzero(self.shift):
             transposed.data[self._starts[column] : self._starts[column + 1]] -= self.shift[column]
-        self._matrix = compressed_arrays(transposed)
+        self._transposed, self._matrix = transposed.T, compressed_arrays(transposed)
 
     def products(self, factors: Array) -> Array:
         return sparse_products(self._matrix, np.ascontiguousarray(factors))
@@ -47,6 +54,15 @@ class SparseColumns:
     def select(self, output: Array, columns: Array) -> Coordinates:
         values, rows, _ = self._matrix
         return Coordinates(values, rows, self._starts[columns], self._starts[columns + 1], output)
+
+    def moments(self, first: Array, second: Array, weights: Array) -> Array:
+        weighted = self._transposed[first]
+        weighted.data *= weights[weighted.indices]
+        return (self._transposed[second] @ weighted.T).toarray().T
+
+    def moments_cost(self, first: Array, second: Array) -> float:
+        some, others = (float((self._starts[part + 1] - self._starts[part]).sum()) for part in (first, second))
+        return 10 * (some * others / self.rows + len(first) * len(second) + others + _SCIPY_COST) if some else 0
 
 
 class DenseColumns:
@@ -60,14 +76,25 @@ class DenseColumns:
         return dense_products(self._X, self.shift, np.ascontiguousarray(factors))
 
     def select(self, output: Array, columns: Array) -> Coordinates:
-        new = np.unique(columns[self._places[columns] < 0])
-        if len(new):
-            self._gather(new)
+        self._gather(columns)
         first = self._places[columns] * self.rows
         no_rows = read_only(np.empty(0, np.int32))
         return Coordinates(read_only(self._store.ravel()), no_rows, first, first + self.rows, output)
 
-    def _gather(self, new: Array) -> None:
+    def moments(self, first: Array, second: Array, weights: Array) -> Array:
+        self._gather(np.append(first, second))
+        weighted, places = self._store[self._places[first]] * weights, self._places[second]
+        each = max(16, PIECE_ELEMENTS // self.rows)
+        return np.hstack([weighted @ self._store[places[at : at + each]].T for at in range(0, len(places), each)])
+
+    def moments_cost(self, first: Array, second: Array) -> float:
+        return self.rows * len(second) * (len(first) / 10 + bool(len(first)))
+
+    def _gather(self, columns: Array) -> None:
+        new = columns[self._places[columns] < 0]
+        if not len(new):
+            return
+        new = np.unique(new)
         used, needed = self._used, self._used + len(new)
         if needed > len(self._store):
             old, self._store = self._store, np.empty((min(2 * needed, len(self._places)), self.rows))

@@ -48,12 +48,12 @@ class GramDescent:
             if outcome == INDEFINITE:
                 self._damping *= 10
 
-    def minimise(self, w: Array, gradient: Array, l1: float, most_gain: float) -> None:
+    def minimise(self, w: Array, gradient: Array, l1: float, most_gain: float, ridge: float = 0.0) -> None:
         """Rounds until one changes no sign or gains nothing, or the quadratic has fallen further than is possible."""
         start, first_gradient, total = w.copy(), gradient.copy(), 0.0
-        for _ in range(_MOST_ROUNDS):
-            signs, was_settled = np.sign(w), self._size and not self._sweeps
-            self.improve(w, gradient, l1, 0.0)
+        for rounds in range(_MOST_ROUNDS):
+            signs, was_settled = np.sign(w), rounds and not self._sweeps
+            self.improve(w, gradient, l1, ridge)
             last, total = total, l1 * (abs(start) - abs(w)).sum() - (w - start) @ (first_gradient + gradient) / 2
             stable = was_settled and (signs == np.sign(w)).all() and total - last <= 1e-3 * total
             if stable or total - last <= _SETTLED_SHARE * total or not total < most_gain:

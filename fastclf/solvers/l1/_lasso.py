@@ -1,7 +1,6 @@
 """Least squares with L1 and L2 penalties, from the moments of tall data or the columns of wide data."""
 
 import math
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,10 @@ from fastclf.data._source import Source
 from fastclf.solvers._losses import SquaredLoss
 from fastclf.solvers._objective import Objective
 from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.l1 import _working_set
 from fastclf.solvers.l1._columns import by_columns, combination
 from fastclf.solvers.l1._gram import GramDescent
+from fastclf.solvers.l1._kept_gram import KeptGram
 from fastclf.solvers.l1._working_set import ColumnDescent, Penalty, Progress, working_set
 from fastclf.solvers.least_squares._choice import _in_memory as in_memory
 from fastclf.solvers.least_squares._choice import best_problem, suits_moments
@@ -54,6 +55,7 @@ class LassoProblem(Problem):
         self._source, self._has_intercept, self._positive, self._stopping = source, has_intercept, positive, stopping
         self.width = source.shape[1]
         self._without_l1: Problem | None = None
+        self._least_gap, self._least_value, self._stalls = math.inf, math.inf, 0
 
     def largest_alpha(self, l1_ratio: float) -> float:
         """The least α at which the first target's coefficients are all zero."""
@@ -96,7 +98,7 @@ class LassoProblem(Problem):
             self._least_gap = self._least_value = math.inf
         stalled = found.gap >= self._least_gap and found.value >= self._least_value
         self._least_gap, self._least_value = min(found.gap, self._least_gap), min(found.value, self._least_value)
-        self._stalls: int = self._stalls + 1 if stalled else 0
+        self._stalls = self._stalls + 1 if stalled else 0
         if self._stalls >= _MOST_STALLS:
             self._stopping.fall_short("Rounding allows no smaller duality gap. Raise tol or alpha, or scale X.")
             return True
@@ -179,6 +181,9 @@ class ColumnLasso(LassoProblem):
         self.sums = Sums(total, np.append(self._X.shift + self._rest, levels), squares, np.empty((0, len(squares))))
         self._norms, self._last = np.sqrt(squares), (-1, _Point(squares, squares, 0.0))
         self._check(self.sums.means, squares)
+        # The Gram matrix takes over once it costs no more than the sweeps since it was last used, and the next ones.
+        self._gram = KeptGram(self._X, self._rest, weights, bool(positive), stopping)
+        self._swept = self._last_cost = 0.0
 
     def _check(self, *arrays: Array) -> None:
         if not all(np.isfinite(array).all() for array in arrays):
@@ -198,8 +203,7 @@ class ColumnLasso(LassoProblem):
         return self._last[1]
 
     def _descend(self, target: int, w: Array, penalty: Penalty) -> tuple[int, float]:
-        column, iterations, own = self.width + target, 0, self._weights[None]
-        inverse = np.array([[self._has_intercept / self.sums.weight]])
+        column, iterations = self.width + target, 0
         if w.any() and not self._measured(target, w).squares + 2 * penalty.at(w) < self.sums.squares[column]:
             w[:] = 0
         while True:
@@ -209,19 +213,32 @@ class ColumnLasso(LassoProblem):
             found = _Gap(*duality_gap(w, gradient, squares, self._norms, self._norms[column], *penalty))
             if self._is_done(found, iterations):
                 return max(iterations, 1), found.gap
-            chosen, complete = working_set(self._X, w, gradient, penalty)
-            descent = ColumnDescent(self._X, np.zeros_like(chosen), chosen, own, own[:0], inverse, self._stopping)
-            self._check(descent.diagonal)
-            self._norms[chosen] = np.sqrt(descent.diagonal + self.sums.weight * self._rest[chosen] ** 2)
-            # The gap shrinks with the violation. Half of what `tol` needs spares another round.
-            share = max(0.01 if complete else 0.2, self._stopping.tol * found.value / found.gap / 2)
-            part, is_settled = w[chosen], partial(_is_within, share * found.violation)
-            descent.minimise(part, gradient[chosen], np.zeros(1), found.value, penalty, is_settled)
-            w[chosen], iterations = part, iterations + 1
+            chosen, complete = working_set(self._X.rows, w, gradient, penalty)
+            if self._gram.cost(chosen) <= _working_set.CHEAP_GRAM + self._last_cost + self._swept:
+                self._record(chosen, self._gram.extend(chosen))
+                self._gram.minimise(w, gradient, found.value, penalty)
+                self._swept = 0.0
+            else:
+                # The gap shrinks with the violation. Half of what `tol` needs spares another round.
+                share = max(0.01 if complete else 0.2, self._stopping.tol * found.value / found.gap / 2)
+                self._sweep(chosen, w, gradient, found.value, penalty, share * found.violation)
+            iterations += 1
 
+    def _sweep(self, chosen: Array, w: Array, gradient: Array, value: float, penalty: Penalty, limit: float) -> None:
+        own, inverse = self._weights[None], np.array([[self._has_intercept / self.sums.weight]])
+        descent = ColumnDescent(self._X, np.zeros_like(chosen), chosen, own, own[:0], inverse, self._stopping)
+        self._record(chosen, descent.diagonal)
+        part, budget = w[chosen], self._gram.cost(chosen) - self._swept
 
-def _is_within(limit: float, progress: Progress) -> bool:
-    return progress.violation <= limit
+        def is_settled(progress: Progress) -> bool:
+            return progress.violation <= limit or descent.cost >= budget
+
+        descent.minimise(part, gradient[chosen], np.zeros(1), value, penalty, is_settled)
+        w[chosen], self._swept, self._last_cost = part, self._swept + descent.cost, descent.cost
+
+    def _record(self, chosen: Array, squares: Array) -> None:
+        self._check(squares)
+        self._norms[chosen] = np.sqrt(squares + self.sums.weight * self._rest[chosen] ** 2)
 
 
 def lasso_problem(

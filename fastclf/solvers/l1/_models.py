@@ -7,12 +7,13 @@ from typing import Protocol
 import numpy as np
 
 from fastclf.data._source import Chunk
+from fastclf.solvers._curvature import MOST_PROMISE, finite, is_wild
+from fastclf.solvers._directions import MOST_SHRINKAGE, ROUNDING_GAP
 from fastclf.solvers._objective import Array, Objective, Point
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._columns import by_columns, combination
 from fastclf.solvers.l1._gram import GramDescent
 from fastclf.solvers.l1._working_set import (
-    MOST_PROMISE,
     ColumnDescent,
     Penalty,
     Progress,
@@ -23,13 +24,11 @@ from fastclf.solvers.l1._working_set import (
 from kernels_jit.linear.column_products import loss_slopes
 from kernels_jit.simd.vector import OCTET
 
-MOST_SHRINKAGE = 10  # of the gap, that a last step is trusted to achieve
-ROUNDING_GAP = 1e-7  # a gap whose square is lost in the rounding of the objective
 _CAUTIOUS_FALL = 1e-3  # of the objective in the last step
-_THOROUGH_ENTRIES = 1e7
+_STEEP = 0.8  # of the promised fall; a quadratic achieves half
+_THOROUGH_ENTRIES = 1e7  # read in one step: up to here, making sure of the optimum is cheap
 _USUAL_STRUGGLES = 12  # while the working set grows and the scores spread
 _CHEAP_HESSIAN = 1e7  # multiply-adds; less than an iteration's overhead in Python
-_WILD_SIZE = 30  # times a column's typical size: only outliers lift its root mean square so far
 
 
 class Model(Protocol):
@@ -38,6 +37,8 @@ class Model(Protocol):
     # Whether the last target held no coefficient back, and whether outliers' curvature in it was an earlier point's.
     complete: bool
     stale: bool
+    # Whether a last step may go unchecked, because it is sure to shrink the gap or because another would be dear.
+    steady: bool
 
     def at(self, theta: Array) -> Point: ...
 
@@ -48,11 +49,12 @@ class Model(Protocol):
         """As `Objective.largest_move`, or zero where no outlier can hold most of a column's curvature."""
 
 
-def _finite(curvature: Array, objective: Objective) -> Array:
-    if not np.isfinite(curvature).all():
-        objective.check_rows()
-        raise ValueError("The loss's curvature overflows. Scale X and the weights.")
-    return curvature
+def slope(point: Point, step: Array, l1: float) -> float:
+    """The change over a step of the penalty plus the smooth part's tangent. The objective changes by no less."""
+    moved = np.divmod(np.flatnonzero(step != 0), step.shape[1])
+    before, change = point.theta[moved], step[moved]
+    growth = (np.abs(before + change) - np.abs(before)) @ (moved[1] < step.shape[1] - 1)
+    return float(point.gradient[moved] @ change + l1 * growth)
 
 
 class HessianModel:
@@ -61,13 +63,13 @@ class HessianModel:
     Where that converges slowly it takes a new Hessian from more rows, and in the end from all.
     """
 
-    complete = True
+    complete = steady = True
 
     def __init__(self, objective: Objective, sample: Objective, l1: float, stopping: Stopping) -> None:
         self._objective, self._sample, self._l1, self._stopping = objective, sample, l1, stopping
         self._last: Point | None = None
         self._cheap = objective.rows * (objective.loss.outputs * (len(objective.centre) + 1)) ** 2 < _CHEAP_HESSIAN
-        self._wild_squares = (_WILD_SIZE * objective.typical_sizes()) ** 2
+        self._sizes = objective.typical_sizes()
         self._wild, self.stale = self._cheap, False
 
     def at(self, theta: Array) -> Point:
@@ -79,14 +81,13 @@ class HessianModel:
 
     def _measure(self, point: Point) -> None:
         theta = point.theta
-        self._hessian = _finite(self._sample.hessian(theta), self._objective)
+        self._hessian = finite(self._sample.hessian(theta), self._objective)
         squares = self._hessian.diagonal().reshape(theta.shape) - self._objective.ridges()
         # A column that is constant in the sample alone has a gradient, and needs its curvature.
         if self._sample is not self._objective and (np.abs(point.gradient[squares <= 0]) > self._l1).any():
             self._sample = self._objective
             self._measure(point)
-        squares = squares.sum(axis=0)
-        self._wild |= bool((squares[:-1] > self._wild_squares * squares[-1]).any())
+        self._wild |= is_wild(self._hessian.diagonal().reshape(theta.shape), self._objective, self._sizes)
 
     def _correct(self, moved: Array, turned: Array) -> None:
         expected = self._hessian @ moved
@@ -127,7 +128,7 @@ class ColumnModel:
     Its intercepts belong to X less `shift`, not less the objective's centre.
     """
 
-    stale = False
+    stale = steady = False
 
     def __init__(self, objective: Objective, rows: Chunk, l1: float, stopping: Stopping) -> None:
         self._objective, self._l1, self._stopping = objective, l1, stopping
@@ -136,7 +137,8 @@ class ColumnModel:
         self._weights = objective.boost * (np.ones(objective.rows) if rows.weights is None else rows.weights)
         self._padded = np.pad(rows.labels.astype(np.float64), padding), np.pad(self._weights, padding)
         self._scored: tuple[Array, Array] = np.empty(0), np.empty(0)
-        self._last_value, self._struggles = 0.0, 0
+        self._last: tuple[Point, Array] | None = None  # with its target
+        self._wariness, self._struggles = 1.0, 0
 
     def _scores(self, theta: Array) -> Array:
         if theta is not self._scored[0]:
@@ -158,6 +160,18 @@ class ColumnModel:
         moves = combination(self._X, step[:, :-1]) + step[:, -1:]
         moved = self._objective.loss.odds_moved(self._scores(point.theta), moves)
         return float(moved.max(where=self._weights > 0, initial=0))
+
+    def _caution(self, point: Point) -> float:
+        """It fades with the steps' gains, and faster where they end as steeply as they began."""
+        if self._last is None:
+            return 0.0
+        last, target = self._last
+        fall = last.value - point.value
+        if point.theta is not target:
+            self._wariness *= 4
+        elif fall > _STEEP * -slope(last, target - last.theta, self._l1):
+            self._wariness /= 3
+        return min(self._wariness * (fall / point.value) ** 0.75, 1) if fall > _CAUTIOUS_FALL * point.value else 0.0
 
     def _curvature(self, scores: Array, caution: float) -> tuple[Array, Array, Array]:
         """`own` and `shares` as the kernels take them, and the intercepts' Hessian.
@@ -181,25 +195,26 @@ class ColumnModel:
 
     def target(self, point: Point, struggling: bool) -> Array:
         (theta, value, gradient), penalty = point, Penalty(self._l1, float(self._objective.ridge))
-        fall, self._last_value = min(self._last_value / value - 1, 1), value
-        self._struggles += struggling
-        caution = fall**0.75 if fall > _CAUTIOUS_FALL else 0.0
-        places, complete = working_set(self._X, theta[:, :-1].ravel(), gradient[:, :-1].ravel(), penalty)
+        caution, self._struggles = self._caution(point), self._struggles + struggling
+        places, complete = working_set(
+            self._X.rows * len(theta), theta[:, :-1].ravel(), gradient[:, :-1].ravel(), penalty
+        )
         self.complete = complete and not caution
         chosen = output, columns = np.divmod(places, theta.shape[1] - 1)
         own, shares, hessian = self._curvature(self._scores(theta), caution)
         inverse = self._objective.has_intercept * intercepts_inverse(hessian, gradient[:, -1], value)
         descent = ColumnDescent(self._X, output, columns, own, shares, inverse, self._stopping)
-        _finite(descent.diagonal, self._objective)
+        finite(descent.diagonal, self._objective)
         w, target, is_settled = theta[chosen], theta.copy(), partial(self._is_settled, value)
         target[:, -1] += descent.minimise(w, gradient[chosen], gradient[:, -1], value, penalty, is_settled)
-        target[chosen] = w
+        target[chosen], self._last = w, (point, target)
+        self.steady = descent.cost > _THOROUGH_ENTRIES
         return target
 
     def _is_settled(self, value: float, progress: Progress) -> bool:
         """Loose far from the optimum. As many sweeps again, at the last one's pace, stand for the gain that is left."""
         # Steps that keep falling short stop before the flat directions: each gets twice the last one's sweeps.
-        if progress.sweeps < 2 ** min(self._struggles - _USUAL_STRUGGLES, 8):
+        if progress.sweeps < 2.0 ** min(self._struggles - _USUAL_STRUGGLES, 8):
             return False
         tol = max(self._stopping.tol, ROUNDING_GAP)
         negligible, looseness = tol**2 * value, min(1, max(0.05, 3 * math.sqrt(progress.gain / value)))

@@ -5,16 +5,16 @@ import math
 import numpy as np
 
 from fastclf._jobs import serial_blas
+from fastclf.solvers._directions import MOST_FACTORED, MOST_SHRINKAGE, ROUNDING_GAP, SAMPLE_ROWS_PER_COEFFICIENT
 from fastclf.solvers._minimise import Solution
 from fastclf.solvers._objective import Array, Objective, Point
 from fastclf.solvers._stopping import Stopping
-from fastclf.solvers.l1._models import MOST_SHRINKAGE, ROUNDING_GAP, ColumnModel, HessianModel, Model
+from fastclf.solvers.l1._models import ColumnModel, HessianModel, Model, slope
 from fastclf.solvers.least_squares._choice import _in_memory as in_memory
 
-MOST_FACTORED = 1024  # coefficients
-_SHORT_STEP = 0.02
+_SHORT_STEP = 0.1  # of the way to the target
 _NARROW = 128  # columns whose Hessian is cheap however few the rows
-_LEAST_SAMPLE, _SAMPLE_ROWS_PER_COEFFICIENT = 10_000, 200
+_LEAST_SAMPLE = 10_000
 _SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
 
 
@@ -36,7 +36,7 @@ def minimise_l1(objective: Objective, l1: float, start: Array | None, stopping: 
 
 
 def _on_hessian(objective: Objective, l1: float, zero: Array, start: Array | None, stopping: Stopping) -> Solution:
-    sample = objective.sample(max(_LEAST_SAMPLE, _SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
+    sample = objective.sample(max(_LEAST_SAMPLE, SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
     if start is None and sample is not objective and sample.value_at_zero() > 0:
         rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
         model = HessianModel(sample, sample, l1, rough)
@@ -71,10 +71,10 @@ def _descend(model: Model, l1: float, point: Point, stopping: Stopping) -> Solut
     while point.value > 0:
         target = model.target(point, struggling)
         step = target - point.theta
-        promise = max(-_slope(point, step, l1), 0)
+        promise = max(-slope(point, step, l1), 0)
         gap = math.sqrt(promise / point.value)
         # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
-        trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
+        trusted = model.steady and gap <= last_gap / 2 and iterations < stopping.max_iter
         stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted else gap)
         # The clock may have cut the step short, and with it the gap.
         close = model.complete and (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
@@ -101,14 +101,6 @@ def _descend(model: Model, l1: float, point: Point, stopping: Stopping) -> Solut
     return Solution(point.theta, iterations)
 
 
-def _slope(point: Point, step: Array, l1: float) -> float:
-    """The change over a step of the penalty plus the smooth part's tangent. The objective changes by no less."""
-    moved = np.divmod(np.flatnonzero(step != 0), step.shape[1])
-    before, change = point.theta[moved], step[moved]
-    growth = (np.abs(before + change) - np.abs(before)) @ (moved[1] < step.shape[1] - 1)
-    return float(point.gradient[moved] @ change + l1 * growth)
-
-
 def _search_line(
     model: Model, l1: float, point: Point, target: Array, promise: float, stopping: Stopping
 ) -> tuple[Point, float]:
@@ -127,7 +119,7 @@ def _search_line(
     # A short step that ends as steeply as it began has stopped before a wall: an outlier, whose curvature shows only
     # close by. The next step must see it.
     for _ in range(40 * (length < _SHORT_STEP)):
-        if _slope(trial, point.theta - trial.theta, l1) < 0.9 * length * promise or stopping.out_of_time():
+        if slope(trial, point.theta - trial.theta, l1) < 0.9 * length * promise or stopping.out_of_time():
             break
         middle = (length + beyond) / 2
         further = model.at(point.theta + middle * step)
@@ -141,5 +133,5 @@ def _search_line(
 def _has_fallen(l1: float, point: Point, trial: Point, promise: float) -> bool:
     # A convex function that still falls has fallen, even where rounding hides that from its value.
     return trial.value <= point.value - 1e-4 * promise or (
-        trial.value < math.inf and _slope(trial, point.theta - trial.theta, l1) > 0
+        trial.value < math.inf and slope(trial, point.theta - trial.theta, l1) > 0
     )

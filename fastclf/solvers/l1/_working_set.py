@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastclf.solvers._curvature import MOST_PROMISE
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._columns import Columns, batches
 from fastclf.solvers.l1._gram import GramDescent
@@ -13,10 +14,9 @@ from kernels_jit.linear.column_descent import Curvature, add_moves, measure_colu
 
 Array = np.ndarray
 
-MOST_PROMISE = 100  # times the objective, which cannot fall below zero
 _LEAST_NEWCOMERS = 100
-_LARGEST_GRAM = 3000
-_CHEAP_GRAM = 3e6  # entries read
+LARGEST_GRAM = 3000
+CHEAP_GRAM = 3e6  # entries read
 _CALL_COST = 2e4  # the entries that could be read during the calls for one row of a Gram matrix
 _SWEEP_CALLS = 8  # times as many for one sweep
 _MOST_SWEEPS = 1000
@@ -44,12 +44,15 @@ class Progress(NamedTuple):
     violation: float  # the largest error in a coordinate's optimality condition that the last sweep met
 
 
-def working_set(X: Columns, w: Array, gradient: Array, penalty: Penalty) -> tuple[Array, bool]:
+def working_set(scores: int, w: Array, gradient: Array, penalty: Penalty) -> tuple[Array, bool]:
     """The non-zero places of flat w, as many again that most want to move, and whether no other does."""
     pulls, l1 = -gradient if penalty.positive else np.abs(gradient), penalty.l1
     is_zero = w == 0
     support, wanting = np.flatnonzero(~is_zero), np.flatnonzero((pulls > l1) & is_zero)
-    room = max(_LEAST_NEWCOMERS, len(support), min(len(wanting), X.rows) // 10)
+    room = max(_LEAST_NEWCOMERS, len(support), min(len(wanting), scores) // 10)
+    if not penalty.ridge and len(support) + room > scores:
+        # An optimum needs no more coefficients than there are scores to fit.
+        room = max(_LEAST_NEWCOMERS, scores // 10, scores - len(support))
     complete = len(wanting) <= room
     if not complete:
         wanting = wanting[np.argpartition(-pulls[wanting], room)[:room]]
@@ -92,6 +95,7 @@ class ColumnDescent:
         self.diagonal = np.maximum(squares - (cross * self._H.means).sum(axis=1), 1e-14 * squares)
         self._moved = np.zeros(own.size + bool(len(shares)) * X.rows + outputs)
         self._lengths = self._X.stop - self._X.first
+        self.cost = 0.0  # of the work so far, in entries read
         # The squares of `moved`, with these weights, add up to the moves' curvature with the intercepts held still.
         self._metric = np.divide(1, own, out=np.zeros_like(own), where=own > 1e-300).ravel()
         if len(shares):
@@ -125,7 +129,8 @@ class ColumnDescent:
         """Whether sweeps end the work before they have cost as much as the Gram matrix."""
         w, size, entries = self._w, len(self._w), int(self._lengths.sum())
         gram_cost = size * (entries / 2 + len(self._moved) + _CALL_COST)
-        if gram_cost <= _CHEAP_GRAM:
+        if gram_cost <= CHEAP_GRAM:
+            self.cost = gram_cost
             return False
         diagonal, (l1, _, positive), gain = self.diagonal + self._ridges, self._penalty, 0.0
         arguments = self._gradient - self._ridges * w, self._ridges, diagonal, l1, positive, w, self._moved
@@ -135,9 +140,10 @@ class ColumnDescent:
             last_gain = sum(sweep_columns(self._X, self._H, batch, *arguments) for batch in visits)
             gain, change = gain + last_gain, w - before
             progress = Progress(sweeps, 2 * entries * sweeps, last_gain, gain, np.abs(change * diagonal).max())
+            self.cost = progress.entries + sweeps * _SWEEP_CALLS * _CALL_COST
             if is_settled(progress) or not 0 < last_gain <= gain < MOST_PROMISE * value or self._stopping.out_of_time():
                 break
-            if size <= _LARGEST_GRAM and progress.entries + sweeps * _SWEEP_CALLS * _CALL_COST >= gram_cost:
+            if size <= LARGEST_GRAM and self.cost >= gram_cost:
                 return False
             history.append((change * np.sqrt(diagonal), w.copy(), self._moved.copy()))
             if len(history) > 2:

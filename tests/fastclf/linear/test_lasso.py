@@ -94,8 +94,8 @@ def test_defaults_reach_the_optimum_on_awkward_columns(shape, form, how):
 
 
 def test_sweeps_alone_in_many_batches(monkeypatch):
-    monkeypatch.setattr(_working_set, "_CHEAP_GRAM", 0)
-    monkeypatch.setattr(_working_set, "_LARGEST_GRAM", 0)
+    monkeypatch.setattr(_working_set, "CHEAP_GRAM", 0)
+    monkeypatch.setattr(_working_set, "LARGEST_GRAM", 0)
     monkeypatch.setattr(_columns, "_BATCH_ENTRIES", 500)
     X, y = drawn(60, 400)
     for form in (np.asarray, sparse.csr_array):
@@ -232,6 +232,8 @@ def test_millions_of_columns_take_a_few_vectors():
 def test_ctrl_c_ends_a_fit_between_two_sweeps(shape, module, kernel, monkeypatch):
     X, y = drawn(*shape)
     model, calls = Lasso(0.02), []
+    monkeypatch.setattr(_working_set, "LARGEST_GRAM", 0)
+    monkeypatch.setattr(_working_set, "CHEAP_GRAM", 0)
     expected = model.fit(X, y).coef_
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(module, kernel, lambda *_: calls.append(1) or signal.default_int_handler(signal.SIGINT, None))

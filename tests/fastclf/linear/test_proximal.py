@@ -22,8 +22,8 @@ def method(request, monkeypatch):
     if request.param != "hessian":
         monkeypatch.setattr(_proximal, "MOST_FACTORED", 0)
     if request.param == "sweeps":
-        monkeypatch.setattr(_working_set, "_CHEAP_GRAM", 0)
-        monkeypatch.setattr(_working_set, "_LARGEST_GRAM", 0)
+        monkeypatch.setattr(_working_set, "CHEAP_GRAM", 0)
+        monkeypatch.setattr(_working_set, "LARGEST_GRAM", 0)
     return request.param
 
 
@@ -145,3 +145,9 @@ def test_millions_of_columns_on_any_number_of_threads():
     np.testing.assert_array_equal(*found)
     gradient = X.T @ (1 / (1 + np.exp(-X @ found[0][0, :-1] - found[0][0, -1])) - y)
     assert np.abs(gradient).max() == pytest.approx(1, rel=1e-2)
+
+
+@pytest.mark.parametrize("shape", [(150, 400, 2), (20, 400, 3)])
+def test_a_weak_penalty_on_separable_rows(shape):
+    X, y = drawn(*shape)
+    assert_default_is_optimal((X + X[:, :1]) * np.geomspace(1e-2, 1e4, shape[1]), y, 0.02)
