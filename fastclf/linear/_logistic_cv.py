@@ -10,7 +10,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
-from fastclf._features import check_values, kernel_matrix, read_only
+from fastclf._features import check_values, kernel_matrix
 from fastclf._jobs import serial_blas
 from fastclf._targets import checked_weights, weighted_classes
 from fastclf.data._source import Chunk, MemorySource
@@ -33,11 +33,6 @@ def _checked_numbers(name: str, given: Any, least: float, most: float) -> Array:
     ):
         raise ValueError(f"{name} must be a list of numbers from {least:g} to {most:g}, but is {given!r}.")
     return values
-
-
-def _gathered(rows: Chunk, numbers: Array) -> Chunk:
-    part = MemorySource(rows).take(numbers)
-    return part._replace(X=read_only(part.X)) if isinstance(part.X, np.ndarray) else part
 
 
 class LogisticRegressionCV(LogisticModel):
@@ -124,7 +119,7 @@ class LogisticRegressionCV(LogisticModel):
             for fold, (train, test) in enumerate(splits):
                 with stopping.part(fold / (len(splits) + 1), 1 / (len(splits) + 1)):
                     self._fit_fold(task, train, shares, paths[: fold + 1], iterations[fold], earlier)
-                scores[fold] = self._held_out_scores(_gathered(held_out, test), paths[fold], task.centre)
+                scores[fold] = self._held_out_scores(MemorySource(held_out).take(test), paths[fold], task.centre)
             theta, C, choices = self._chosen(scores, paths)
             share = float(shares[choices].mean())
             if self.refit:
@@ -156,7 +151,7 @@ class LogisticRegressionCV(LogisticModel):
         self, task: Task, train: Array, shares: Array, paths: Array, iterations: Array, earlier: Array | None
     ) -> None:
         """Fill in the last of these folds' paths, from the strongest penalty to the weakest."""
-        rows, fold, order = _gathered(task.rows, train), len(paths) - 1, np.argsort(self.Cs_, kind="stable")
+        rows, fold, order = MemorySource(task.rows).take(train), len(paths) - 1, np.argsort(self.Cs_, kind="stable")
         task = task._replace(rows=rows, present=weighted_classes(rows.labels, rows.weights, len(task.present)))
         for done, (ratio, step) in enumerate(np.ndindex(iterations.shape)):
             path, c, before = paths[:, ratio], order[step], order[step - 1]

@@ -42,9 +42,11 @@ def minimise_hinge(problem: Problem, start: Array | None, stopping: Stopping) ->
 def _squared(problem: Problem, start: Array | None, stopping: Stopping) -> Solution:
     """Newton's method is slow on separable classes under a weak penalty: it finds their support vectors one by one."""
     objective = problem.smooth(1.0, problem.ridge)
-    if not suits_interior_point(problem) or stopping.max_iter <= _NEWTON_ITERATIONS:
+    # On a larger X, an interior-point step is worth many of these.
+    most = max(_NEWTON_ITERATIONS, min(problem.X.shape) // 10)
+    if not suits_interior_point(problem) or stopping.max_iter <= most:
         return minimise(objective, start, stopping)
-    trial = stopping.trial(_NEWTON_ITERATIONS)
+    trial = stopping.trial(most)
     solution = minimise(objective, start, trial)
     return _finished(problem, solution, 0.5, stopping) if trial.fell_short else solution
 

@@ -14,8 +14,9 @@ from fastclf.solvers.hinge._problem import Problem
 
 _MOST_COLUMNS = 2048
 _MOST_QR_COST = 4e9  # multiply-adds, during which Ctrl-C waits
-_MOST_STALLS = 10  # steps in a row that fail to lower the gap
-_TO_BOUNDARY = 0.995
+_MOST_STALLS = 40  # steps in a row that fail to lower the gap
+_TO_BOUNDARY = 0.99
+_SHORT = 0.1  # of a step
 _LEAST_PIVOT = 1e-15  # of a unit diagonal
 
 
@@ -68,7 +69,9 @@ def _follow_path(problem: Problem, stopping: Stopping) -> Solution:
         length = _reach(slacks, duals, slack_step, dual_step)
         left = float(((slacks + length * slack_step) * (duals + length * dual_step) * weights).sum()) / gap
         mean = gap / weights.sum() / len(slacks)
-        step, moves, slack_step, dual_step = solve(min(left, 1) ** 3 * mean - slacks * duals - slack_step * dual_step)
+        # Where the first step was soon blocked, its second-order term would mislead.
+        correction = slack_step * dual_step * (1 if length > _SHORT else length)
+        step, moves, slack_step, dual_step = solve(min(left, 1) ** 3 * mean - slacks * duals - correction)
         length = _TO_BOUNDARY * _reach(slacks, duals, slack_step, dual_step)
         theta, margins = theta + length * step, margins + length * moves
         slacks, duals, iterations = slacks + length * slack_step, duals + length * dual_step, iterations + 1

@@ -15,6 +15,7 @@ from fastclf import LinearSVC
 from fastclf.solvers._objective import Objective
 from fastclf.solvers.hinge import _choice
 from tests.fastclf.linear.problems import drawn, theta_of
+from tests.fastclf.test_interrupts import assert_interruptible
 
 LOSSES = pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
 FORMS = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -130,6 +131,12 @@ def test_unscaled_columns(loss):
 
 
 @LOSSES
+def test_very_uneven_weights(loss):
+    (X, y), weights = drawn(300, 4, 2), 10 ** np.random.default_rng(0).uniform(-6, 6, 300)
+    assert_optimal(LinearSVC(loss=loss).fit(X, y, weights), X, y, weights)
+
+
+@LOSSES
 def test_separable_classes_under_a_weak_penalty_take_few_iterations(loss):
     X, y = load_digits(return_X_y=True)
     model = LinearSVC(loss=loss, C=1e4).fit(X, y == 0)
@@ -160,6 +167,12 @@ def test_a_warm_start_finishes_a_stopped_fit(data, loss):
 def test_one_and_two_threads_give_the_same_bits(data, loss):
     one, two = (LinearSVC(loss=loss, n_jobs=jobs).fit(*data) for jobs in (1, 2))
     assert_array_equal(theta_of(one), theta_of(two))
+
+
+@pytest.mark.parametrize("shape", [(100_000, 30, 2), (600, 1100, 3)])
+def test_ctrl_c_stops_a_fit(shape):
+    (X, y), model = drawn(*shape), LinearSVC(loss="hinge")
+    assert_interruptible(lambda: model.fit(X, y).coef_)
 
 
 @LOSSES
