@@ -16,6 +16,7 @@ _MOST_COLUMNS = 2048
 _MOST_QR_COST = 4e9  # multiply-adds, during which Ctrl-C waits
 _MOST_STALLS = 40  # steps in a row that fail to lower the gap
 _TO_BOUNDARY = 0.99
+_MOST_SURPLUS = 1e10
 _SHORT = 0.1  # of a step
 _LEAST_PIVOT = 1e-15  # of a unit diagonal
 
@@ -28,28 +29,36 @@ def suits_interior_point(problem: Problem) -> bool:
 def interior_minimum(problem: Problem, stopping: Stopping) -> Solution:
     """With more columns than rows it works in an orthonormal basis of the rows, in whose span the optimum lies."""
     X, (rows, width) = problem.X, problem.X.shape
+    surplus = _first_surplus(problem)
+    if surplus > _MOST_SURPLUS:
+        stopping.fall_short("An outlier is so large that rounding may hide the other values of its column. Clip X.")
     if width <= 2 * rows or rows * rows * width > _MOST_QR_COST:
-        return _follow_path(problem, stopping)
+        return _follow_path(problem, surplus, stopping)
     used = np.unique(X.indices) if sparse.issparse(X) and X.nnz else np.arange(width)
     centred = (X[:, used].toarray() if sparse.issparse(X) else X) - problem.centre[used]
     basis, triangle = linalg.qr(centred.T, mode="economic", check_finite=False)
-    short, iterations = _follow_path(
-        problem._replace(X=read_only(triangle.T), centre=np.zeros(len(triangle))), stopping
-    )
+    in_basis = problem._replace(X=read_only(triangle.T), centre=np.zeros(len(triangle)))
+    short, iterations = _follow_path(in_basis, surplus, stopping)
     theta = problem.zero()
     theta[0, used], theta[0, -1] = basis @ short[0, :-1], short[0, -1]
     return Solution(theta, iterations)
 
 
-def _follow_path(problem: Problem, stopping: Stopping) -> Solution:
+def _first_surplus(problem: Problem) -> float:
+    """The gap is only sound if the margins' surplus starts above its mean at the optimum, which outliers lift."""
+    plain = problem.least_squares(problem.signs, problem.weights, 0.0)
+    squares = plain.hessian_diagonal(problem.zero())[0]
+    return max(1.0, float((np.sqrt(squares[:-1] / squares[-1]) / plain.typical_sizes()).max()))
+
+
+def _follow_path(problem: Problem, surplus: float, stopping: Stopping) -> Solution:
     """`slacks` × `duals` shrink towards zero together.
 
     Their first rows are each margin's surplus and its row's slope. The plain hinge adds its loss and 1 − slope.
     """
     weights, theta, count = problem.weights, problem.zero(), len(problem.signs)
-    slacks, duals = (
-        np.outer(each, np.ones(count)) for each in (([1], [2]) if problem.squared else ([1, 2], [0.5] * 2))
-    )
+    first = ([surplus], [surplus + 1]) if problem.squared else ([surplus, surplus + 1], [0.5, 0.5])
+    slacks, duals = (np.outer(each, np.ones(count)) for each in first)
     # The last steps gain several digits each, so the plain hinge also aims at tol².
     goal, margins = max(min(stopping.tol**2, problem.goal(stopping.tol)), 1e-13), np.zeros(count)
     best, least_value, least_gap, iterations, stalls = theta, math.inf, math.inf, 0, 0

@@ -131,6 +131,33 @@ def test_unscaled_columns(loss):
 
 
 @LOSSES
+@FORMS
+@pytest.mark.parametrize("finishable", [True, False])
+def test_other_methods_take_over_from_a_slow_dual_descent(loss, form, finishable, monkeypatch):
+    monkeypatch.setattr(_choice, "suits_interior_point", lambda _: finishable)
+    X, y = wide_rows(80, 1100)
+    X[:, 0] = 1000 * np.random.default_rng(1).random(80)
+    assert_optimal(LinearSVC(loss=loss).fit(form(X), y), X, y)
+
+
+@LOSSES
+@pytest.mark.parametrize("size", [1e6, 1e10])
+def test_an_outlier_far_on_its_right_side_changes_nothing(data, loss, size):
+    X, y = data
+    without = LinearSVC(loss=loss).fit(X[1:], y[1:])
+    column = np.abs(without.coef_).argmax()
+    X[0, column] = size * np.sign(without.coef_[0, column]) * (2 * y[0] - 1)
+    assert_allclose(value(LinearSVC(loss=loss).fit(X, y), X, y), value(without, X, y), rtol=2e-5)
+
+
+def test_an_outlier_beyond_rounding_is_named():
+    X, y = drawn(300, 4, 2)
+    X[0, 0] = 1e20
+    with pytest.warns(ConvergenceWarning, match="outlier"):
+        LinearSVC(loss="hinge").fit(X, y)
+
+
+@LOSSES
 def test_very_uneven_weights(loss):
     (X, y), weights = drawn(300, 4, 2), 10 ** np.random.default_rng(0).uniform(-6, 6, 300)
     assert_optimal(LinearSVC(loss=loss).fit(X, y, weights), X, y, weights)
