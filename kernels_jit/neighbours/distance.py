@@ -56,12 +56,14 @@ def _step(term: int, power: float, unit: float, total: float, x: float, q: float
 def _dense_total(term: int, metric: Metric, unit: float, x: Array, q: Array) -> float:
     zero = lanes = octet_zero()
     body = 0 if term == _POWERS else len(x) - len(x) % OCTET
-    for k in range(0, body, OCTET):
+    # The commonest term has a loop without branches.
+    for k in range(0, body if term == _SQUARES else 0, OCTET):
+        gaps = load(zero, x, k) - load(zero, q, k)
+        lanes = lanes + gaps * gaps
+    for k in range(0, 0 if term == _SQUARES else body, OCTET):
         left, right = load(zero, x, k), load(zero, q, k)
         gaps = left - right
-        if term == _SQUARES:
-            lanes = lanes + gaps * gaps
-        elif term == _WIDEST:
+        if term == _WIDEST:
             lanes = maximum(absolute(gaps), lanes)
         else:
             lanes = lanes + (absolute(gaps) if term == _GAPS else left * right)

@@ -28,14 +28,14 @@ def _minkowski_limit(power: float, width: int, radius: float, length: float) -> 
 
 
 @jit("block")
-def screen_limit(metric: Metric, radius: float, query_norm: float, slack: float) -> float:
-    """`radius` and the squared `query_norm` are in the screen's units; `slack` is the screen's own.
+def screen_limit(metric: Metric, radius: float, query_norm: float) -> float:
+    """`radius` and the squared `query_norm` are in the screen's units.
 
     A row within the radius is no longer than the query plus the radius, which bounds the rounding without
     knowing the row. The Euclidean limit is for the squared distance.
     """
     width = metric.width
-    slack += math.expm1((width + 8) * _ROUNDOFF)
+    slack = math.expm1((width + 8) * _ROUNDOFF)
     length = math.sqrt(query_norm + width * _UNDERFLOW)
     if metric.power == 2:
         reach = (2 * length + radius) ** 2

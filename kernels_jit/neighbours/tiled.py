@@ -27,7 +27,7 @@ class Search(NamedTuple):
     """Queries against the rows X[order].
 
     The screen's operands are both scaled by `scale`. `limits[q]` is the screened measure above which query q
-    wants no row. `slack` is for operands that carry more error than float32's rounding.
+    wants no row.
     """
 
     scale: float
@@ -35,7 +35,6 @@ class Search(NamedTuple):
     order: Array
     queries: Array
     limits: Array
-    slack: float = 0.0
 
 
 class _Round(NamedTuple):
@@ -51,7 +50,7 @@ class _Round(NamedTuple):
 @jit("inline")
 def _set_limit(metric: Metric, search: Search, lists: Shortlists, q: int, query_norm: float) -> None:
     radius = straight_radius(metric, lists.radii[q]) * search.scale
-    search.limits[q] = screen_limit(metric, radius, query_norm, search.slack)
+    search.limits[q] = screen_limit(metric, radius, query_norm)
 
 
 @jit("inline")

@@ -90,6 +90,17 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def store_rounded(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector of whole numbers to an array of integers that can hold them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        memory = Memory(context, builder, array, args[0])
+        memory.store(args[1], Lanes(builder, builder.fptosi(args[2], ir.VectorType(memory.element, vector.lanes))))
+
+    return types.void(array, types.intp, vector), emit
+
+
+@intrinsic
 def accumulate(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     """Add a vector to the elements from `offset` on, in the array's precision."""
 

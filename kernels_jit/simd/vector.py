@@ -13,6 +13,7 @@ from kernels_jit.simd.lanes import Lanes
 from kernels_jit.target import VECTOR_BYTES
 
 OCTET = 8
+_SHIFT = 1.5 * 2.0**52  # added to a small float64, it leaves no bits for a fraction
 
 
 class Vector(types.Type):
@@ -134,6 +135,7 @@ maximum = lanewise(lambda x, other: x.at_least(other))
 minimum = lanewise(lambda x, other: x.at_most(other))
 absolute = lanewise(lambda x: abs(x))
 sqrt = lanewise(lambda x: x.call("sqrt"))
+nearest_integer = lanewise(lambda x: (x + _SHIFT) - _SHIFT)
 spread = lanewise(lambda like, scalar: scalar)
 if_above = lanewise(lambda x, limit, then, otherwise: then.where(x > limit, otherwise))
 if_equal = lanewise(lambda x, other, then, otherwise: then.where(x.equals(other), otherwise))

@@ -79,6 +79,8 @@ def _sums_about(source: Source, centre: Array) -> tuple[Sums, Array]:
     def summand(chunk: Chunk) -> Array:
         targets = np.subtract(chunk.labels, centre[width:], order="C")
         weights = np.empty((1, 0)) if chunk.weights is None else np.array([chunk.weights])
+        if not weights.all():
+            check_values(chunk.X)  # the moments pass over rows without weight
         (moments,) = weighted_moments(kernel_matrix(chunk.X), centre[:width], weights, targets)
         weighted = targets if chunk.weights is None else targets * weights.T
         return np.vstack([moments, np.append(moments.diagonal(), np.einsum("it,it->t", weighted, targets))])

@@ -7,17 +7,20 @@ import numpy as np
 
 from fastclf._features import Features
 from fastclf.data._sampling import column_medians, dense_sample
+from fastclf.solvers.nearest._components import Components
 from fastclf.solvers.nearest._index import Array, ShortlistIndex
-from fastclf.solvers.nearest._operands import dense_operand
-from fastclf.solvers.nearest._screens import PlainScreen, ProjectedScreen
+from fastclf.solvers.nearest._operands import dense_batch_size, dense_operand
+from fastclf.solvers.nearest._screens import GridScreen, PlainScreen, Rounding
 from kernels_jit.neighbours.distance import Metric
+from kernels_jit.neighbours.grid import MOST_COLUMNS
 from kernels_jit.neighbours.shortlists import Shortlists
-from kernels_jit.neighbours.tiled import Search, search_tiles
+from kernels_jit.neighbours.sweep import grid_pair_cost
+from kernels_jit.neighbours.tiled import screen_cost
 from kernels_jit.packing import Frame
 
-_QUERY_ELEMENTS = 1 << 23  # packed at one time
 _RUN_ROWS = 64
-# A smaller search does not repay finding the principal components and projecting the rows.
+# A smaller search does not repay a trial of the grid, or finding the principal components and projecting the rows.
+_GRID_ROWS, _GRID_QUERIES, _GRID_COST = 4000, 200, 1e9
 _PROJECTED_WIDTH, _PROJECTED_QUERIES, _PROJECTED_ROWS = 128, 1000, 10_000
 
 
@@ -39,25 +42,34 @@ class BruteForce(ShortlistIndex):
         # A power of two that brings typical values near 1, far from both ends of float32's range.
         typical = float(np.median(np.abs(sample - centre).max(axis=1)))
         self._frame = Frame(centre, math.ldexp(1, min(-math.frexp(typical)[1], 400)))
-        self._plain = PlainScreen(self._X, self._rows, self._frame)
+        self._plain = PlainScreen(self._X, self._rows, metric, self._frame)
 
     def batch_size(self, entries: float) -> int:
-        return max(1, _QUERY_ELEMENTS // self._metric.width)
+        return dense_batch_size(self._metric)
+
+    def _on_grid(self, components: Components | None) -> GridScreen:
+        rounding = Rounding.suiting(self._X, self._rows, self._frame.centre, self._metric.power == 1, components)
+        return GridScreen(self._X, self._rows, self._metric, rounding)
 
     @cached_property
-    def _projected(self) -> ProjectedScreen:
-        return ProjectedScreen(self._X, self._rows, self._frame)
+    def _rounded(self) -> GridScreen:
+        return self._on_grid(None)
 
-    def _screen(self, queries: Array, k: int) -> PlainScreen:
-        """The cheaper screen. Both give the same neighbours."""
-        width = self._metric.width
-        large = width >= _PROJECTED_WIDTH and len(queries) >= _PROJECTED_QUERIES and len(self) >= _PROJECTED_ROWS
-        if self._metric.power == 2 and large and self._projected.pair_cost(queries, k) < 0.7 * width:
+    @cached_property
+    def _projected(self) -> GridScreen:
+        return self._on_grid(Components(self._X, self._rows, self._frame.centre))
+
+    def screen_for(self, queries: Array, k: int) -> PlainScreen | GridScreen:
+        """The cheapest screen. All give the same neighbours."""
+        metric, count, plain_cost = self._metric, len(queries), screen_cost(self._metric)
+        large = len(self) >= _GRID_ROWS and count >= _GRID_QUERIES and len(self) * count * plain_cost >= _GRID_COST
+        if not (large and metric.power in (1, 2) and metric.width <= MOST_COLUMNS):
+            return self._plain
+        wide = metric.width >= _PROJECTED_WIDTH and count >= _PROJECTED_QUERIES and len(self) >= _PROJECTED_ROWS
+        if metric.power == 2 and wide and self._projected.pair_cost(queries, k) < grid_pair_cost(metric, metric.width):
             return self._projected
-        return self._plain
+        return self._rounded if self._rounded.pair_cost(queries, k) < plain_cost else self._plain
 
     def _fill(self, queries: Features, lists: Shortlists) -> None:
         queries = dense_operand(queries, self._metric)
-        screen, limits = self._screen(queries, lists.room), np.empty(len(queries), np.float32)
-        search = Search(self._frame.scale, self._X, self._rows, queries, limits, screen.slack)
-        search_tiles(self._metric, search, screen.images(queries), screen.panels, lists)
+        self.screen_for(queries, lists.room).fill(queries, lists)

@@ -1,98 +1,143 @@
-"""Float32 images of rows, whose distances bound the true ones from below."""
+"""Cheap images of dense rows, whose distances bound the true ones from below."""
 
 import math
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from fastclf._features import Features, read_only
-from fastclf._jobs import serial_blas
 from fastclf.data._sampling import PIECE_ELEMENTS, sample_rows
-from kernels_jit.gram import store_gram
-from kernels_jit.kernel_functions import PLAIN, Kernel
-from kernels_jit.packing import Frame, Panels, Rows, gather_rows, pack_panels
-from kernels_jit.tile import DOT
+from fastclf.solvers.nearest._components import Components
+from kernels_jit.neighbours.distance import Metric, distance_cost
+from kernels_jit.neighbours.grid import REACH, Grid, Points, empty_points, round_rows, word_panels
+from kernels_jit.neighbours.shortlists import Shortlists, empty_shortlists
+from kernels_jit.neighbours.sweep import SweptQueries, SweptRows, grid_pair_cost, sweep
+from kernels_jit.neighbours.tiled import Search, search_tiles
+from kernels_jit.packing import Frame, Panels, gather_rows, pack_panels
+from kernels_jit.simd.vector import OCTET
 
 Array = np.ndarray
 
-_SAMPLE_ROWS, _PROBE_ROWS = 1500, 32
-_MOST_COMPONENTS = 127
-_DIRECT_COST = 10  # of one column of a distance by direct differences, in the tile's multiply-adds
+_SAMPLE_ROWS, _SCALE_ROWS, _PROBE_ROWS = 2048, 128, 36
+_HEADROOM = 3  # of the grid, over nine in ten rows
 
 
 class PlainScreen:
-    """The rows X[order] themselves, rounded."""
+    """The rows X[order] themselves, in float32."""
 
-    slack = 0.0  # of the squared distance's error beyond float32's, relative to the squared lengths
-
-    def __init__(self, X: Features, order: Array, frame: Frame) -> None:
-        self._X, self._order, self._frame = X, order, frame
+    def __init__(self, X: Features, order: Array, metric: Metric, frame: Frame) -> None:
+        self._X, self._order, self._metric, self._frame = X, order, metric, frame
 
     @cached_property
-    def panels(self) -> Panels:
+    def _panels(self) -> Panels:
         return pack_panels(self._X, self._order, self._frame, np.float32)
 
-    def images(self, queries: Features) -> Rows:
-        return gather_rows(queries, np.arange(len(queries)), self._frame, np.float32)
+    def fill(self, queries: Array, lists: Shortlists) -> None:
+        search = Search(self._frame.scale, self._X, self._order, queries, np.empty(len(queries), np.float32))
+        images = gather_rows(queries, np.arange(len(queries)), self._frame, np.float32)
+        search_tiles(self._metric, search, images, self._panels, lists)
 
 
-class ProjectedScreen(PlainScreen):
-    """For Euclidean distance: the leading principal components, and the length of what they leave."""
+class Shares(NamedTuple):
+    """Of all pairs: those whose keys were near enough to meet in a tile, and those that passed it."""
 
-    def __init__(self, X: Features, order: Array, frame: Frame) -> None:
-        super().__init__(X, order, frame)
-        width, self._components = X.shape[1], self.components(X.shape[1])
-        chosen = order[sample_rows(len(order), _SAMPLE_ROWS)]
-        sample = gather_rows(X, chosen, frame, np.float64)
-        self._sample = sample.values.reshape(-1, width)
-        rows = self._sample[sample.norms < 1e30]  # an outlier's square would overflow
-        basis = np.random.default_rng(0).standard_normal((width, self._components))
-        with serial_blas():
-            # Any orthonormal basis gives a true bound, so two rounds of subspace iteration are enough.
-            for _ in range(2):
-                basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-        self._basis = pack_panels(read_only(basis.T), np.arange(self._components), _unmoved(width), np.float64)
-        self.slack = 3 * math.sqrt(4 * self._components * width * 2.0**-52)
-        self._sample_images = self._project(X, chosen)
+    tiled: float
+    passed: float
 
-    @staticmethod
-    def components(width: int) -> int:
-        return min(_MOST_COMPONENTS, width // 4)
 
-    def _project(self, X: Features, index: Array) -> Array:
-        images, each = np.empty((len(index), self._components + 1), np.float32), -(-PIECE_ELEMENTS // X.shape[1])
-        for first in range(0, len(index), each):
-            rows = gather_rows(X, index[first : first + each], self._frame, np.float64)
-            leading = np.empty((len(rows.norms), self._components))
-            store_gram(Kernel(DOT, PLAIN), rows, self._basis, leading, np.arange(len(leading)))
-            # An image that overflows is either far from the query, or passes the screen.
-            with np.errstate(over="ignore", invalid="ignore"):
-                rest = np.sqrt(np.maximum(rows.norms - np.einsum("rk,rk->r", leading, leading), 0))
-                images[first : first + each, :-1], images[first : first + each, -1] = leading, rest
-        return read_only(images)
+class Rounding(NamedTuple):
+    """The way from a row to its point on the grid, through its leading components if there are any."""
+
+    grid: Grid
+    components: Components | None
+    key_column: int = 0
+
+    @classmethod
+    def suiting(cls, X: Features, rows: Array, centre: Array, manhattan: bool, components: Components | None) -> Self:
+        rows = rows[sample_rows(len(rows), _SCALE_ROWS)]
+        moved = X[rows] - centre
+        lengths = np.abs(moved).max(axis=1) if manhattan else np.linalg.norm(moved, axis=1)
+        scale = REACH / max(_HEADROOM * float(np.quantile(lengths, 0.9, method="lower")), 1e-100)
+        rounding = cls(Grid(np.zeros(components.width) if components else centre, scale, manhattan), components)
+        return rounding._replace(key_column=int(rounding.points(X, rows).values.std(axis=0).argmax()))
+
+    @property
+    def width(self) -> int:
+        return len(self.grid.centre)
+
+    @property
+    def margin(self) -> float:
+        """The most that it adds to a distance, in the grid's steps."""
+        if self.grid.manhattan:
+            return self.width + 1.0
+        return math.sqrt(self.width) + 1 + (4 * REACH * self.components.error if self.components else 0)
+
+    def points(self, X: Features, rows: Array) -> Points:
+        points, each = (
+            empty_points(len(rows), self.width),
+            PIECE_ELEMENTS // self.width if self.components else len(rows),
+        )
+        for first in range(0, len(rows), each):
+            piece = slice(first, first + each)
+            some, index = X, rows[piece]
+            if self.components:
+                some, index = self.components.images(X, index), np.arange(len(index))
+            round_rows(some, index, self.grid, Points(points.values[piece], points.sizes[piece]))
+        return points
+
+    def keys(self, points: Points) -> Array:
+        return points.sizes if self.grid.manhattan else points.values[:, self.key_column]
+
+
+class GridScreen:
+    """The rows X[order] as 16-bit integers, for the Euclidean or Manhattan distance."""
+
+    def __init__(self, X: Features, order: Array, metric: Metric, rounding: Rounding) -> None:
+        self._X, self._order, self._metric, self.rounding = X, order, metric, rounding
 
     @cached_property
-    def panels(self) -> Panels:
-        images = self._project(self._X, self._order)
-        return pack_panels(images, np.arange(len(images)), _unmoved(images.shape[1]), np.float32)
+    def _rows(self) -> SweptRows:
+        rounding = self.rounding
+        points = rounding.points(self._X, self._order)
+        keys = rounding.keys(points)
+        order = np.argsort(keys, kind="stable")
+        panels, lanes = word_panels(points, order, rounding.width)
+        halves, edges = (points.sizes.astype(np.int32) >> 1)[lanes], keys[np.append(lanes[:, 0], order[-1])]
+        return SweptRows(
+            self._X, self._order[order], panels, halves, edges.astype(np.float64), rounding.grid.scale, rounding.margin
+        )
 
-    def images(self, queries: Features) -> Rows:
-        images = self._project(queries, np.arange(len(queries)))
-        return gather_rows(images, np.arange(len(images)), _unmoved(images.shape[1]), np.float32)
+    def fill(self, queries: Array, lists: Shortlists) -> Shares:
+        rows, points = self._rows, self.rounding.points(queries, np.arange(len(queries)))
+        keys = self.rounding.keys(points)
+        order = np.argsort(keys, kind="stable")
+        padded = np.pad(order, (0, OCTET), "edge")
+        words, nowhere = points.values.view(np.int32)[padded, : rows.panels.shape[1]], np.full(len(padded), -np.inf)
+        asked = SweptQueries(
+            queries,
+            order,
+            words,
+            points.sizes[padded],
+            keys[padded].astype(np.float64),
+            nowhere,
+            nowhere.astype(np.float32),
+        )
+        return Shares(*np.divide(sweep(self._metric, rows, asked, lists), len(queries) * len(self._order)))
 
-    def pair_cost(self, queries: Features, k: int) -> float:
-        """The multiply-adds for one query and row, estimated from a few queries against the sample."""
-        width, sample = self._X.shape[1], self._sample
-        probes = queries[sample_rows(len(queries), _PROBE_ROWS)]
-        with np.errstate(all="ignore"):
-            true = cdist((probes - self._frame.centre) * self._frame.scale, sample)
-        bounds = cdist(self._project(read_only(probes), np.arange(len(probes))), self._sample_images)
+    @cached_property
+    def _sample(self) -> "GridScreen":
+        return GridScreen(
+            self._X, self._order[sample_rows(len(self._order), _SAMPLE_ROWS)], self._metric, self.rounding
+        )
+
+    def pair_cost(self, queries: Array, k: int) -> float:
+        """The multiply-adds for one query and row, from a trial of a few queries against a sample."""
+        probes, size = read_only(queries[sample_rows(len(queries), _PROBE_ROWS)]), len(self._sample._order)
         # A search spends much of its time with a radius wider than its last, and a query may be in the sample.
-        rank = min(len(sample) - 1, 1 + 4 * k * len(sample) // len(self._order))
-        passed = ~(bounds > np.partition(true, rank, axis=1)[:, rank, None])
-        return self._components + float(passed.mean()) * width * _DIRECT_COST
-
-
-def _unmoved(width: int) -> Frame:
-    return Frame(np.zeros(width))
+        ranks = np.full(len(probes), min(size, 2 + 2 * k * size // len(self._order)))
+        self._sample.fill(probes, nearest := empty_shortlists(ranks))
+        passed = self._sample.fill(probes, empty_shortlists(ranks, nearest.radii)).passed - ranks[0] / size
+        return grid_pair_cost(self._metric, self.rounding.width) + passed * distance_cost(
+            self._metric, self._metric.width
+        )

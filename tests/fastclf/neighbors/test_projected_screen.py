@@ -1,11 +1,11 @@
-"""Searches large enough to be screened by principal components give the neighbours of direct differences."""
+"""Searches large enough to be screened on a grid, or by principal components, give the neighbours of direct differences."""
 
 import numpy as np
 import pytest
 
 from fastclf import KNeighborsClassifier
 from fastclf.solvers.nearest._operands import dense_operand
-from fastclf.solvers.nearest._screens import ProjectedScreen
+from fastclf.solvers.nearest._screens import GridScreen, PlainScreen
 from tests.fastclf.neighbors.brute_force import assert_nearest, table
 
 ROWS, QUERIES, WIDTH = 10_000, 1000, 128
@@ -47,18 +47,28 @@ def search(rows, metric="euclidean"):
     model = KNeighborsClassifier(metric=metric, algorithm="brute").fit(X, np.arange(ROWS) % 2)
     distances, found = model.kneighbors(queries)
     assert_nearest((distances[::20], found[::20]), table(queries[::20], X, metric), metric)
-    return model._packed._screen(dense_operand(queries, model._packed._metric), 5)
+    return model._packed.screen_for(dense_operand(queries, model._packed._metric), 5)
 
 
 @pytest.mark.parametrize("name", DATA)
 def test_rows_near_a_subspace_are_projected(name):
-    assert isinstance(search(DATA[name]()), ProjectedScreen)
+    assert search(DATA[name]()).rounding.components
+
+
+@pytest.mark.parametrize("name", ["noisy", "float64 offset", "outliers"])
+def test_manhattan_takes_the_grid(name):
+    assert isinstance(search(DATA[name](), "manhattan"), GridScreen)
 
 
 def test_cosine_is_projected_too():
-    assert isinstance(search(low_rank(0.05), "cosine"), ProjectedScreen)
+    assert search(low_rank(0.05), "cosine").rounding.components
 
 
-def test_isotropic_rows_keep_the_plain_screen():
+def test_isotropic_rows_are_rounded_but_not_projected():
+    assert not search(np.random.default_rng(0).standard_normal((ROWS + QUERIES, WIDTH))).rounding.components
+
+
+def test_clusters_finer_than_the_grid_keep_the_plain_screen():
     rows = np.random.default_rng(0).standard_normal((ROWS + QUERIES, WIDTH))
-    assert not isinstance(search(rows), ProjectedScreen)
+    rows[::3] += 1e5
+    assert isinstance(search(rows), PlainScreen)
