@@ -3,7 +3,7 @@
 Weights have a row for each output, padded with zeros to whole octets.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -77,9 +77,9 @@ class _Emitter:
         zero = ir.VectorType(_DOUBLE, LANES)(None)
         return [[cgutils.alloca_once_value(self.builder, zero) for _ in range(width)] for _ in range(height)]
 
-    def add_products(self, sums: list[list[Any]], left: Callable[[int], Lanes], right: list[Lanes]) -> None:
-        for i, row in enumerate(sums):
-            factor = left(i)
+    def add_products(self, sums: list[list[Any]], left: Iterable[Lanes], right: list[Lanes]) -> None:
+        """`left` is lazy, so that one register at a time holds its factors."""
+        for row, factor in zip(sums, left, strict=True):
             for total, x in zip(row, right, strict=True):
                 self.builder.store(factor.fma(x, self.value(total)).value, total)
 
@@ -119,7 +119,8 @@ def dot_tile(_: Any, outputs: Any, arrays: Any, first: Any, count: Any, output: 
                 X.prefetch(e.sum((e.sum(first, _ROWS_AHEAD), width), (column, DOT_ROWS), ahead))
             middle = e.read(centre, column, present)
             x = [e.read(X, e.sum((e.sum(first, r), width), column), present) - middle for r in rows]
-            e.add_products(sums, lambda k: w.load(e.sum((e.sum(output, k), w.row_length), column), LANES), x)
+            weights = (w.load(e.sum((e.sum(output, k), w.row_length), column), LANES) for k in range(len(sums)))
+            e.add_products(sums, weights, x)
 
         for height in e.cases(args[0], DOT_OUTPUTS):
             sums = e.zeros(height, DOT_ROWS)
@@ -153,7 +154,8 @@ def add_tile(_: Any, outputs: Any, arrays: Any, first: Any, count: Any, output: 
                 start = e.sum((e.sum(first, r), width))
                 x = [e.read(X, e.sum(start, at), present) - e.read(centre, at, present) for at in places]
                 at = e.sum((output, factors.row_length), r)
-                e.add_products(sums, lambda k, at=at: factors.spread(e.sum(at, (factors.row_length, k)), LANES), x)
+                spread = (factors.spread(e.sum(at, (factors.row_length, k)), LANES) for k in range(height))
+                e.add_products(sums, spread, x)
             e.add_to(out, output, column, sums)
 
         for height in e.cases(args[0], TILE_ROWS):
@@ -181,7 +183,7 @@ def moment_tile(_: Any, span: Any, arrays: Any, count: Any, first: Any, column: 
             for r in e.steps(e.sum(), count, 1):
                 start = e.sum((r, right.row_length))
                 z = [right.load(e.sum(start, column, j * LANES), LANES) for j in range(registers)]
-                e.add_products(sums, lambda i, start=start: left.spread(e.sum(start, first, i), LANES), z)
+                e.add_products(sums, (left.spread(e.sum(start, first, i), LANES) for i in range(TILE_ROWS)), z)
             e.add_to(out, first, column, sums)
 
     return types.void(types.intp, arrays, *[types.intp] * 3), emit

@@ -163,7 +163,7 @@ def _dot_block_sparse(X: Csr, first: int, count: int, centre: Array, w: Array, o
             for entry in range(begin, end):
                 totals = fma(load(zero, w, np.uint64(X.columns[entry]) * stride + k), X.values[entry], totals)
             store(octet, 0, totals)
-            for lane in range(min(OCTET, len(out) - np.int64(k))):
+            for lane in range(min(OCTET, len(out) - int(np.int64(k)))):
                 out[np.int64(k) + lane, at + r] = octet[lane]
 
 
@@ -186,7 +186,7 @@ def _add_block_sparse(X: Csr, first: int, count: int, centre: Array, factors: Ar
             continue
         for k in range(np.uint64(0), stride, np.uint64(OCTET)):
             store(octet, 0, zero)
-            for lane in range(min(OCTET, len(factors) - np.int64(k))):
+            for lane in range(min(OCTET, len(factors) - int(np.int64(k)))):
                 octet[lane] = factors[np.int64(k) + lane, r]
             some = load(zero, octet, 0)
             for entry in range(begin, end):

@@ -104,7 +104,7 @@ def _list_entries(X: Csr, terms: _Terms, i: int, columns: Array, values: Array) 
         columns[count], values[count] = X.columns[entry], X.values[entry]
         count, entry = count + one, entry + one
     columns[count], values[count] = len(terms.centre), 1
-    return np.int64(count + one)
+    return int(np.int64(count + one))
 
 
 @jit("block")

@@ -1,4 +1,4 @@
-"""Searches large enough to be screened on a grid, or by principal components, give the neighbours of direct differences."""
+"""Large searches, screened on a grid or by principal components, give the neighbours of direct differences."""
 
 import numpy as np
 import pytest
