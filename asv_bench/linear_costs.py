@@ -4,14 +4,10 @@ Memory is read from Linux's /proc.
 """
 
 import argparse
-import ctypes
-import time
-import timeit
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -25,21 +21,11 @@ from kernels_jit.rows import Csr
 from kernels_jit.runtime.threads import ParallelKernel
 
 from . import datasets
-from .svm_costs import _megabytes as megabytes
+from .costs import forget_peak, peak_megabytes, report, seconds_in_turn
 from .workloads import WORKLOADS
 
 _ESTIMATORS = {"logit": "LogisticRegression", "ridge": "Ridge", "lasso": "Lasso"}
 _TALL = ("logit-white", "logit-correlated", "ridge-tall", "lasso-tall")
-
-
-def _least_seconds(*calls: Callable[[], Any], runs: int = 3) -> list[float]:
-    """The calls take turns, so that a busy spell of the machine meets them all."""
-
-    def seconds(call: Callable[[], Any]) -> float:
-        time.sleep(0.2)  # until the last call's threads stop spinning
-        return timeit.timeit(call, number=1)
-
-    return np.min([[seconds(call) for call in calls] for _ in range(runs)], axis=0).tolist()
 
 
 def _fits(names: Any, shrink: int) -> Iterator[tuple[str, Any, Any, np.ndarray]]:
@@ -67,7 +53,7 @@ def search(shrink: int) -> None:
         models[0].fit(X, y)  # loads the kernels
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="sklearn")
-            ours, theirs = _least_seconds(*(partial(model.fit, X, y) for model in models))
+            ours, theirs = seconds_in_turn(*(partial(model.fit, X, y) for model in models))
         chosen = " and ".join(f"{np.max(getattr(model, 'C_', None) or model.alpha_):.3g}" for model in models)
         print(f"{name}: {ours:.3g} s against {theirs:.3g} s, {ours / theirs:.2f} times that; they choose {chosen}")
 
@@ -105,39 +91,26 @@ def bandwidth(shrink: int) -> None:
     examples, theta = Examples(X, np.zeros(100), y.astype(np.int32), np.empty(0)), np.full((1, 101), 0.1)
     for array in (X, examples.labels, examples.weights):
         array.flags.writeable = False
-    ours, theirs = _least_seconds(partial(gradient_step, SIGMOID, examples, theta), lambda: X @ theta[0, :-1], runs=7)
+    ours, theirs = seconds_in_turn(partial(gradient_step, SIGMOID, examples, theta), lambda: X @ theta[0, :-1], runs=7)
     print(f"{X.nbytes / ours / 1e9:.1f} GB/s against {X.nbytes / theirs / 1e9:.1f} GB/s")
 
 
 def memory(shrink: int) -> None:
     """A tall fit's extra memory, as a share of X."""
     for name, model, X, y in _fits(_TALL, shrink):
-        ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse what the last one freed
-        Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-        before = megabytes("VmRSS")
+        before = forget_peak()
         model.fit(X, y)
-        print(f"{name}: {(megabytes('VmHWM') - before) * 2**20 / X.nbytes:.1%}")
+        print(f"{name}: {(peak_megabytes() - before) * 2**20 / X.nbytes:.1%}")
 
 
 def scale(shrink: int) -> None:
     """The time for 1,000,000 rows over that for 100,000."""
     for name, model, X, y in _fits(_TALL, shrink):
-        many, few = _least_seconds(*(partial(model.fit, X[:n], y[:n]) for n in (len(y), len(y) // 10)), runs=5)
+        many, few = seconds_in_turn(*(partial(model.fit, X[:n], y[:n]) for n in (len(y), len(y) // 10)), runs=5)
         print(f"{name}: {many:.3g} s over {few:.3g} s is {many / few:.1f}")
 
 
-def main() -> None:
-    sections = {section.__name__: section for section in (search, passes, bandwidth, memory, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("section", nargs="*", help=f"any of {', '.join(sections)}; by default all")
-    parser.add_argument("--shrink", type=int, default=1, help="divide every number of rows by this")
-    options = parser.parse_args()
-    if unknown := set(options.section) - set(sections):
-        parser.error(f"unknown sections: {', '.join(sorted(unknown))}")
-    for name in options.section or sections:
-        print(f"\n{sections[name].__doc__}")
-        sections[name](options.shrink)
-
-
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shrink", type=int, default=1, help="divide every number of rows by this")
+    report(parser, search, passes, bandwidth, memory, scale)

@@ -4,12 +4,8 @@ Memory is read from Linux's /proc.
 """
 
 import argparse
-import re
 import time
-import timeit
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,23 +16,15 @@ import fastclf
 from kernels_jit import gram, kernel_functions, packing, target, tile
 
 from . import datasets
+from .costs import forget_peak, least_seconds, peak_megabytes, report
 from .workloads import WORKLOADS
-
-
-def _least_seconds(call: Callable[[], Any], runs: int = 3) -> float:
-    return min(timeit.repeat(call, number=1, repeat=runs))
-
-
-def _megabytes(field: str) -> float:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 def _report_fit(name: str, model: Any, X: Any, y: np.ndarray) -> None:
     model.fit(X[:: len(y) // 4000], y[:: len(y) // 4000])  # loads the kernels
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, start = _megabytes("VmRSS"), time.perf_counter()
+    before, start = forget_peak(), time.perf_counter()
     model.fit(X, y)
-    seconds, peak = time.perf_counter() - start, _megabytes("VmHWM")
+    seconds, peak = time.perf_counter() - start, peak_megabytes()
     print(f"{name}: {seconds:.2f} s, {len(model.support_)} support vectors, peak {peak:.0f} MB, {before:.0f} MB before")
 
 
@@ -55,7 +43,7 @@ def probability() -> None:
     for name in ("svc-digits", "svc-letter", "svc-codrna", "svc-a9a", "svc-w8a-sparse", "svc-fashion"):
         (X, y, _, _), arguments = WORKLOADS[name].load(), WORKLOADS[name].arguments
         models = [fastclf.SVC(probability=wanted, **arguments) for wanted in (False, True)]
-        plain, calibrated = (_least_seconds(partial(model.fit, X, y)) for model in models)
+        plain, calibrated = (least_seconds(partial(model.fit, X, y)) for model in models)
         print(f"{name}: {plain:.3g} s, with probabilities {calibrated / plain:.2f} times that")
 
 
@@ -66,7 +54,7 @@ def search() -> None:
         X, y, _, _ = WORKLOADS[f"svc-{name}"].load().head(rows)
         Cs, gammas = [0.1, 1, 10, 100], np.array([0.25, 1, 4]) / (X.shape[1] * float(X.var()))
         grid, own = GridSearchCV(fastclf.SVC(), {"C": Cs, "gamma": gammas}), fastclf.SVCCV(Cs=Cs, gammas=gammas)
-        slow, fast = (_least_seconds(partial(model.fit, X, y), 2) for model in (grid, own))
+        slow, fast = (least_seconds(partial(model.fit, X, y), 2) for model in (grid, own))
         same = grid.best_params_ == {"C": own.C_, "gamma": own.gamma_}
         print(f"{name}, {rows} rows: grid {slow:.3g} s, SVCCV {fast / slow:.2f} times that, same choice: {same}")
 
@@ -75,7 +63,7 @@ def sweep() -> None:
     """The RBF gradient sweep's rate in float32, against NumPy's matrix product."""
     rng = np.random.default_rng(0)
     left, right = rng.standard_normal((2, 3000, 3000), np.float32)
-    limit = 2 * 3000**3 / _least_seconds(lambda: left @ right, 7) / 1e9
+    limit = 2 * 3000**3 / least_seconds(lambda: left @ right, 7) / 1e9
     time.sleep(1)  # until BLAS's threads stop spinning
     for width in (8, 20, 123, 784):
         X, frame = rng.standard_normal((32_000, width)), packing.Frame(np.zeros(width))
@@ -84,25 +72,10 @@ def sweep() -> None:
         weights = gram.Weights(np.ones((1, 768), np.float32), np.array([0, 768]), np.zeros((1, 1), np.int64))
         kernel = kernel_functions.Kernel(tile.EXPANDED, kernel_functions.DECAY, 1 / width)
         out = np.zeros((1, target.padded_length(len(X))))
-        seconds = _least_seconds(partial(gram.add_weighted_gram, kernel, rows, panels, weights, out), 7)
+        seconds = least_seconds(partial(gram.add_weighted_gram, kernel, rows, panels, weights, out), 7)
         rate = 2 * 768 * X.size / seconds / 1e9
         print(f"{width} columns: {rate:.0f} GFLOP/s in dot products, {rate / limit:.0%} of NumPy's {limit:.0f}")
 
 
-def main() -> None:
-    sections = {section.__name__: section for section in (scale, probability, search, sweep)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("section", nargs="*", help=f"any of {', '.join(sections)}; by default all")
-    chosen = parser.parse_args().section or list(sections)
-    if unknown := set(chosen) - set(sections):
-        parser.error(f"unknown sections: {', '.join(sorted(unknown))}")
-    for name in chosen:
-        print(f"\n{sections[name].__doc__}")
-        try:
-            sections[name]()
-        except datasets.MissingData as missing:
-            print(f"skipped: {missing}")
-
-
 if __name__ == "__main__":
-    main()
+    report(argparse.ArgumentParser(description=__doc__), scale, probability, search, sweep)
