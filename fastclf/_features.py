@@ -41,8 +41,9 @@ def _sound_sparse(X: Any) -> Any:
                 raise ValueError("index pointer values must form a non-decreasing sequence")
         elif X.format == "coo":
             X = sparse.coo_array((X.data, X.coords), X.shape)
-        X = X.tocsr()
-        X.check_format(full_check=True)
+        if X.format != "csr":
+            X = X.tocsr()
+            X.check_format(full_check=True)
     except ValueError as error:
         raise ValueError(f"The sparse matrix is malformed: {error}.") from error
     return X

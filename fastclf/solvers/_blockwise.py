@@ -65,10 +65,7 @@ class Blockwise:
             self.wild |= is_wild(self._blocks.diagonal, self._objective, self._sizes)
         if last is not None:
             self._secants.add(last, point)
-        length = 1.0
-        if self._secants.pairs:
-            moves, turns = self._secants.pairs[-1]
-            length = np.vdot(moves, turns) / (np.vdot(turns, self._blocks.solve(turns)) or np.inf)
+        length = self._secants.stretch(self._blocks.solve)
         if not length > _LEAST_LENGTH:
             return None
         step, self.stale = self._secants.solve(-point.gradient, lambda pull: length * self._blocks.solve(pull)), True

@@ -11,6 +11,7 @@ from fastclf.solvers._objective import Array, Objective, Point
 SAMPLE_ROWS_PER_COEFFICIENT = 200  # the sample's Hessian then shrinks the error some ten times a pass
 MOST_FACTORED = 1024  # coefficients
 _CHEAP_HESSIAN = 1e7  # multiply-adds; less than an iteration's overhead in Python
+_MOST_STRETCH = 3
 ROUNDING_GAP = 1e-7  # a gap whose square is lost in the rounding of the objective
 MOST_SHRINKAGE = 10  # of the gap, that a last step is trusted to achieve
 
@@ -38,6 +39,13 @@ class Secants:
         if np.vdot(moved, turned) > 0:
             self.pairs.append((moved, turned))
 
+    def stretch(self, first: Callable[[Array], Array]) -> float:
+        """The multiple of the first estimate's inverse that the last step found right."""
+        if not self.pairs:
+            return 1.0
+        moved, turned = self.pairs[-1]
+        return float(np.vdot(moved, turned) / (np.vdot(turned, first(turned)) or np.inf))
+
     def solve(self, vector: Array, first: Callable[[Array], Array]) -> Array:
         """The inverse Hessian times a vector, where `first` multiplies by the first estimate's inverse."""
         shares = []
@@ -64,6 +72,7 @@ class QuasiNewton:
         self._cheap = objective.rows * (objective.loss.outputs * (len(objective.centre) + 1)) ** 2 < _CHEAP_HESSIAN
         self._sizes = objective.typical_sizes()
         self.wild, self.stale = self._cheap, False
+        self._renewed_target: Array | None = None
 
     def _factor(self, point: Point) -> None:
         theta = point.theta
@@ -78,11 +87,14 @@ class QuasiNewton:
             # No step moves all classes alike, so curvature there changes nothing but the condition.
             common = np.diag(hessian.diagonal().reshape(theta.shape).mean(axis=0))
             hessian += np.kron(np.full((outputs, outputs), 1 / outputs), common)
-        self._factors, self._secants = Factors(hessian), Secants()
+        self._factors, self._secants, self._stretch = Factors(hessian), Secants(), 1.0
 
     def step(self, point: Point, struggling: bool) -> Array:
         last, self._last = self._last, point
-        self.stale = not (last is None or struggling or self._cheap)
+        # A new Hessian whose whole step was taken is not to blame for the old one's slowness.
+        target = self._renewed_target
+        blameless = point is not last and target is not None and np.array_equal(point.theta, target)
+        was_stale, self.stale = self.stale, not (last is None or (struggling and not blameless) or self._cheap)
         if last is None or not self.stale:
             if last is not None:
                 self._sample = self._objective.sample(4 * self._sample.rows)
@@ -93,4 +105,10 @@ class QuasiNewton:
                 self._factor(point)
         else:
             self._secants.add(last, point)
-        return self._objective.constrained(self._secants.solve(-point.gradient, self._factors.solve))
+            if len(self._secants.pairs) == 1:
+                # As rows come to be classified well, curvature falls in all directions, not only along the step.
+                self._stretch = min(max(1.0, self._secants.stretch(self._factors.solve)), _MOST_STRETCH)
+        step = self._secants.solve(-point.gradient, lambda pull: self._stretch * self._factors.solve(pull))
+        step = self._objective.constrained(step)
+        self._renewed_target = point.theta + step if was_stale and not self.stale else None
+        return step

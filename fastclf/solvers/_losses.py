@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from kernels_jit.linear.losses import SIGMOID, SMOOTH_HINGE, SOFTMAX, SQUARED, SQUARED_HINGE
 
@@ -58,7 +58,8 @@ class LogLoss:
     def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Each example's second derivative with respect to the scores first[p] and second[p]."""
         if self.classes == 2:
-            return expit(scores) * expit(-scores)
+            odds = np.exp(-np.abs(scores))
+            return odds / (1 + odds) ** 2
         shares = softmax(scores, axis=0)
         # For a row's leading class, 1 − share would cancel.
         leads = shares > 0.75
