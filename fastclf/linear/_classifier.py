@@ -14,6 +14,7 @@ from fastclf.data._source import Chunk, MemorySource
 from fastclf.linear._base import Array, LinearClassifier
 from fastclf.solvers._minimise import Solution, minimise
 from fastclf.solvers._objective import Objective, typical_row
+from fastclf.solvers._parallel_columns import warn_of_parallel_columns
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
 from fastclf.solvers.l1._proximal import minimise_l1
 
@@ -123,7 +124,10 @@ class SolvedClassifier(LinearClassifier):
         return Chunk(X, labels, weights), present
 
     def _centre(self, rows: Chunk) -> Array:
-        return typical_row(MemorySource(rows)) if self.fit_intercept else np.zeros(rows.X.shape[1])
+        if self.fit_intercept:
+            return typical_row(MemorySource(rows))
+        warn_of_parallel_columns(MemorySource(rows))
+        return np.zeros(rows.X.shape[1])
 
     def _start(self, centre: Array) -> Array | None:
         """The last solution over the centred columns, where `warm_start` asks for it and it has the right shape."""

@@ -77,22 +77,22 @@ def _descend(
     """Newton-like steps until the gap, √(gradient·step / value), is within `tol`."""
     # With less loss than this in all, every row is on its right side.
     separated = 0 if objective.ridge else objective.least_weight() * 1e-3
-    last_gap, struggling = math.nan, False
+    last_gap, struggling, misled = math.nan, False, False
     while point.value > separated:
         step = directions.step(point, struggling)
         promise = max(-float(np.vdot(point.gradient, step)), 0)
         gap = math.sqrt(promise / point.value)
         # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
         trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
-        stopping.report(
-            remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted and directions.steady else gap
-        )
+        foreseeable = trusted and directions.steady and not misled
+        stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if foreseeable else gap)
         # The clock may have cut the step short, and with it the gap.
         close = (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
         if close and directions.wild and directions.stale:
             struggling = True
             continue
         runaway = close and (directions.wild or not objective.ridge) and _is_runaway(objective, point, step, gap)
+        misled |= runaway
         if close and not runaway:
             return Solution(point.theta + step, iterations + 1) if trusted else Solution(point.theta, iterations)
         if runaway and not objective.ridge and gap <= _SEPARATED_GAP:

@@ -16,7 +16,7 @@ _MOST_COLUMNS = 2048
 _MOST_QR_COST = 4e9  # multiply-adds, during which Ctrl-C waits
 _MOST_STALLS = 40  # steps in a row that fail to lower the gap
 _TO_BOUNDARY = 0.99
-_MOST_SURPLUS = 1e10
+_MOST_SURPLUS, _MOST_SQUARED_SURPLUS = 1e10, 3e8
 _SHORT = 0.1  # of a step
 _LEAST_PIVOT = 1e-15  # of a unit diagonal
 
@@ -30,7 +30,7 @@ def interior_minimum(problem: Problem, stopping: Stopping) -> Solution:
     """With more columns than rows it works in an orthonormal basis of the rows, in whose span the optimum lies."""
     X, (rows, width) = problem.X, problem.X.shape
     surplus = _first_surplus(problem)
-    if surplus > _MOST_SURPLUS:
+    if surplus > (_MOST_SQUARED_SURPLUS if problem.squared else _MOST_SURPLUS):
         stopping.fall_short("An outlier is so large that rounding may hide the other values of its column. Clip X.")
     if width <= 2 * rows or rows * rows * width > _MOST_QR_COST:
         return _follow_path(problem, surplus, stopping)

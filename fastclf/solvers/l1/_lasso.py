@@ -11,6 +11,7 @@ from fastclf.data._relabelled import Relabelled
 from fastclf.data._source import Source
 from fastclf.solvers._losses import SquaredLoss
 from fastclf.solvers._objective import Objective
+from fastclf.solvers._parallel_columns import warn_of_parallel_columns
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1 import _working_set
 from fastclf.solvers.l1._columns import by_columns, combination
@@ -246,6 +247,8 @@ def lasso_problem(
 ) -> LassoProblem:
     """The method that suits the shape. Moments that are already known are always used."""
     rows, width = source.shape
+    if not has_intercept:
+        warn_of_parallel_columns(source)
     if sums or (suits_moments(source) and (width <= _NARROW or rows >= _TALL * width)):
         return MomentLasso(source, has_intercept, positive, stopping, sums or product_sums(source, has_intercept))
     return ColumnLasso(source, has_intercept, positive, stopping)

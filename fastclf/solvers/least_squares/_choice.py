@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from fastclf.data._source import Chunk, Source
+from fastclf.solvers._parallel_columns import warn_of_parallel_columns
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.least_squares._active_set import NonNegative
 from fastclf.solvers.least_squares._blocks import Array
@@ -15,6 +16,7 @@ from fastclf.solvers.least_squares._wide import Wide
 
 _NARROW = 128  # so few columns are cheap to treat as tall, which no column's scale disturbs
 _LARGEST_GRAM = 2048  # for sparse X, and for the active set on wide X
+_FARTHEST_WIDE = 3e8  # offset over spread, that refinement still resolves
 _MOST_QR_COST = 2e10  # duplicate rows send an unpenalised kernel form to a dense QR
 
 
@@ -43,6 +45,8 @@ def direct_problem(source: Source, has_intercept: bool) -> Direct:
     """The form with the smaller Gram matrix."""
     if _is_tall(source.shape):
         return tall_problem(source, has_intercept)
+    if not has_intercept:
+        warn_of_parallel_columns(source, _FARTHEST_WIDE)
     return Wide(_in_memory(source), has_intercept, _resolution(source))
 
 

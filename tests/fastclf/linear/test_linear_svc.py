@@ -157,6 +157,15 @@ def test_an_outlier_beyond_rounding_is_named():
         LinearSVC(loss="hinge").fit(X, y)
 
 
+def test_the_squared_hinge_names_an_outlier_sooner():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 1500))
+    y = (X[:, :4].sum(axis=1) > 0).astype(int)
+    X[5, 0] = 1e10 * (1 - 2 * y[5])
+    with pytest.warns(ConvergenceWarning, match="outlier"):
+        LinearSVC().fit(X, y)
+
+
 @LOSSES
 def test_very_uneven_weights(loss):
     (X, y), weights = drawn(300, 4, 2), 10 ** np.random.default_rng(0).uniform(-6, 6, 300)
