@@ -18,11 +18,11 @@ def least_seconds(call: Callable[[], Any], runs: int = 3) -> float:
     return min(timeit.repeat(call, number=1, repeat=runs))
 
 
-def seconds_in_turn(*calls: Callable[[], Any], runs: int = 3) -> list[float]:
+def seconds_in_turn(*calls: Callable[[], Any], runs: int = 3, pause: float = 0.2) -> list[float]:
     """The least time of each call. They take turns, so that a busy spell of the machine meets them all."""
 
     def seconds(call: Callable[[], Any]) -> float:
-        time.sleep(0.2)  # until the last call's threads stop spinning
+        time.sleep(pause)  # until the last call's threads stop spinning
         return least_seconds(call, 1)
 
     return np.min([[seconds(call) for call in calls] for _ in range(runs)], axis=0).tolist()

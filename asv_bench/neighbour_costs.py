@@ -13,16 +13,16 @@ from sklearn import neighbors
 
 import fastclf
 from fastclf._features import read_only
-from fastclf.solvers.nearest._cheaper import brute_cost
+from fastclf.solvers.nearest._forecast import brute_forecast, tree_forecast
 from fastclf.solvers.nearest._tree import KdTree
 from kernels_jit.neighbours.distance import Metric
 from kernels_jit.neighbours.shortlists import empty_shortlists
-from kernels_jit.neighbours.tree.build import build_cost
 
-from .costs import forget_peak, least_seconds, peak_megabytes, report
+from .costs import forget_peak, least_seconds, peak_megabytes, report, seconds_in_turn
 from .workloads import WORKLOADS
 
 _K = 5
+_ALGORITHMS = ("auto", "brute", "kd_tree")
 _MOST_ELEMENTS = 130_000_000  # of a grid point's X
 _FEW_QUERIES = 64  # that show whether a forced search is hopeless
 
@@ -36,18 +36,19 @@ def _drawn(rows: int, queries: int, width: int, rank: int | None = None) -> tupl
     return both[:rows], both[rows:]
 
 
+def _search(model: Any, X: np.ndarray, queries: np.ndarray) -> None:
+    model.fit(X).kneighbors(queries)
+
+
 def _seconds(model: Any, X: np.ndarray, queries: np.ndarray) -> float:
-    """Of a fit and a search. Only a short run is repeated."""
-    once = least_seconds(lambda: model.fit(X).kneighbors(queries), 1)
-    return once if once > 1 else min(once, least_seconds(lambda: model.fit(X).kneighbors(queries)))
+    return least_seconds(partial(_search, model, X, queries))
 
 
-def _forced_seconds(algorithm: str, X: np.ndarray, queries: np.ndarray, hopeless: float) -> tuple[float, str]:
-    """The time, and "~" if it is estimated from a few queries because that puts it above `hopeless`."""
-    model, few = fastclf.NearestNeighbors(n_neighbors=_K, algorithm=algorithm), queries[:_FEW_QUERIES]
-    start = least_seconds(lambda: model.fit(X).kneighbors(few), 1)
-    estimate = start + least_seconds(partial(model.kneighbors, few), 2) * (len(queries) / len(few) - 1)
-    return (estimate, "~") if estimate > hopeless else (_seconds(model, X, queries), "")
+def _estimated_seconds(model: Any, X: np.ndarray, queries: np.ndarray) -> float:
+    """From a few queries."""
+    few = queries[:_FEW_QUERIES]
+    start = least_seconds(partial(_search, model, X, few), 1)
+    return start + least_seconds(partial(model.kneighbors, few), 1) * (len(queries) / len(few) - 1)
 
 
 def _points(rows: list[int], widths: list[int], ranks: list[int], queries: int, **_: Any) -> Any:
@@ -65,31 +66,35 @@ def choice(**grid: Any) -> None:
     """Fit and search by "auto", over the better of brute force and the tree."""
     ratios = {}
     for name, X, queries in _points(**grid):
-        model = fastclf.NearestNeighbors(n_neighbors=_K)
-        auto, index = _seconds(model, X, queries), model._packed
+        models = {kind: fastclf.NearestNeighbors(n_neighbors=_K, algorithm=kind) for kind in _ALGORITHMS}
+        first = least_seconds(partial(_search, models["auto"], X, queries), 1)
+        if _estimated_seconds(models["kd_tree"], X, queries) > max(5 * first, 1):
+            del models["kd_tree"]  # hopeless, and slow to time
+        calls = [partial(_search, model, X, queries) for model in models.values()]
+        auto, *forced = seconds = seconds_in_turn(*calls, runs=int(np.clip(0.5 / first, 3, 25)), pause=0)
+        index, ratios[name] = models["auto"]._packed, auto / min(forced)
         taken = "kd_tree" if isinstance(getattr(index, "_settled", index), KdTree) else "brute"
-        forced = {
-            algorithm: _forced_seconds(algorithm, X, queries, np.inf if algorithm == taken else max(3 * auto, 0.5))
-            for algorithm in ("brute", "kd_tree")
-        }
-        ratios[name] = auto / min(forced.values())[0]
-        times = ", ".join(f"{algorithm} {mark}{seconds:.3g} s" for algorithm, (seconds, mark) in forced.items())
-        print(f"{name}: {ratios[name]:.2f}; auto took {taken}, {auto:.3g} s; {times}", flush=True)
-    worst = max(ratios, key=ratios.__getitem__)
-    print(f"The worst is {ratios[worst]:.2f}, at {worst}.")
+        times = ", ".join(f"{kind} {each:.3g} s" for kind, each in zip(models, seconds, strict=True))
+        print(f"{name}: {ratios[name]:.2f}; auto took {taken}; {times}", flush=True)
+    worst, median = max(ratios, key=ratios.__getitem__), np.median(list(ratios.values()))
+    print(f"Of {len(ratios)}, the median is {median:.2f} and the worst {ratios[worst]:.2f}, at {worst}.")
 
 
 def rates(**grid: Any) -> None:
-    """Units of cost done in a nanosecond. The cost model is calibrated where the three agree."""
+    """Forecast over measured time. The forecasts are calibrated where all three agree."""
     for name, X, queries in _points(**grid):
         metric, few = Metric(2.0, X.shape[1]), queries[: max(_FEW_QUERIES, 10**10 // X.size)]
         tree, brute = (fastclf.NearestNeighbors(n_neighbors=_K, algorithm=kind) for kind in ("kd_tree", "brute"))
-        building = build_cost(*X.shape) / least_seconds(partial(tree.fit, X), 2)
-        searching = tree._packed.trial(few, _K).cost * len(few) / least_seconds(partial(tree.kneighbors, few), 2)
-        screening = brute_cost(metric, len(X), _K) * len(few) / least_seconds(partial(brute.fit(X).kneighbors, few))
-        print(
-            f"{name}: build {building / 1e9:.0f}, tree {searching / 1e9:.0f}, brute {screening / 1e9:.0f}", flush=True
-        )
+        share = min(1, tree.fit(X[:4096])._packed.trial(few, _K).rows / len(X[:4096]))
+        building = least_seconds(partial(tree.fit, X), 2)
+        forecast = tree_forecast(*X.shape, tree._packed.trial(few, _K).cost)
+        ratios = {
+            "build": forecast.setup / building,
+            "tree": forecast.query * len(few) / least_seconds(partial(tree.kneighbors, few), 2),
+            "brute": brute_forecast(metric, len(X), len(queries), _K, share).total(len(queries))
+            / _seconds(brute, X, queries),
+        }
+        print(f"{name}:", ", ".join(f"{part} {ratio / 1e9:.2f}" for part, ratio in ratios.items()), flush=True)
 
 
 def screens(**_: Any) -> None:
@@ -108,7 +113,7 @@ def screens(**_: Any) -> None:
 
 def memory(many: int, **_: Any) -> None:
     """The peak memory of many queries, beyond inputs and outputs."""
-    for algorithm, width in product(("brute", "kd_tree", "auto"), (3, 32)):
+    for algorithm, width in product(_ALGORITHMS, (3, 32)):
         X, queries = _drawn(5000, many, width, 3)
         model = fastclf.NearestNeighbors(n_neighbors=_K, algorithm=algorithm).fit(X)
         model.kneighbors(queries[:5000])  # loads the kernels

@@ -24,6 +24,16 @@ _GRID_ROWS, _GRID_QUERIES, _GRID_COST = 4000, 200, 1e9
 _PROJECTED_WIDTH, _PROJECTED_QUERIES, _PROJECTED_ROWS = 128, 1000, 10_000
 
 
+def suits_grid(metric: Metric, rows: int, queries: int) -> bool:
+    large = rows >= _GRID_ROWS and queries >= _GRID_QUERIES and rows * queries * screen_cost(metric) >= _GRID_COST
+    return large and metric.power in (1, 2) and metric.width <= MOST_COLUMNS
+
+
+def suits_components(metric: Metric, rows: int, queries: int) -> bool:
+    large = metric.width >= _PROJECTED_WIDTH and queries >= _PROJECTED_QUERIES and rows >= _PROJECTED_ROWS
+    return large and metric.power == 2
+
+
 def _scattered(rows: Array) -> Array:
     """The rows in short runs from all over: were sorted data met in order, every row might be the nearest yet."""
     runs = np.random.default_rng(0).permutation(-(-len(rows) // _RUN_ROWS))
@@ -61,14 +71,13 @@ class BruteForce(ShortlistIndex):
 
     def screen_for(self, queries: Array, k: int) -> PlainScreen | GridScreen:
         """The cheapest screen. All give the same neighbours."""
-        metric, count, plain_cost = self._metric, len(queries), screen_cost(self._metric)
-        large = len(self) >= _GRID_ROWS and count >= _GRID_QUERIES and len(self) * count * plain_cost >= _GRID_COST
-        if not (large and metric.power in (1, 2) and metric.width <= MOST_COLUMNS):
+        metric = self._metric
+        if not suits_grid(metric, len(self), len(queries)):
             return self._plain
-        wide = metric.width >= _PROJECTED_WIDTH and count >= _PROJECTED_QUERIES and len(self) >= _PROJECTED_ROWS
-        if metric.power == 2 and wide and self._projected.pair_cost(queries, k) < grid_pair_cost(metric, metric.width):
+        wide = suits_components(metric, len(self), len(queries))
+        if wide and self._projected.pair_cost(queries, k) < grid_pair_cost(metric, metric.width):
             return self._projected
-        return self._rounded if self._rounded.pair_cost(queries, k) < plain_cost else self._plain
+        return self._rounded if self._rounded.pair_cost(queries, k) < screen_cost(metric) else self._plain
 
     def _fill(self, queries: Features, lists: Shortlists) -> None:
         queries = dense_operand(queries, self._metric)

@@ -1,39 +1,26 @@
 """An index that finds out, from its queries, whether a tree is cheaper than brute force.
 
-Costs count the tile's multiply-adds. What a tree saves depends on the rows' intrinsic dimension, so it is tried.
+What a tree saves depends on the rows' intrinsic dimension, so it is tried.
 """
 
-import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from fastclf._features import Features
 from fastclf.data._sampling import sample_rows
 from fastclf.solvers.nearest._brute_force import BruteForce
+from fastclf.solvers.nearest._forecast import brute_forecast, grown, tree_forecast
 from fastclf.solvers.nearest._index import FIRST_ROOM, Array, Index, Neighbourhoods
 from fastclf.solvers.nearest._operands import dense_batch_size
 from fastclf.solvers.nearest._tree import KdTree
-from kernels_jit.neighbours.distance import Metric, distance_cost
-from kernels_jit.neighbours.tiled import screen_cost
-from kernels_jit.neighbours.tree.build import build_cost
-from kernels_jit.packing import COPY_COST
+from kernels_jit.neighbours.distance import Metric
 
 _TRIAL_QUERIES = 16
-_TRIAL_COST = 40  # of those in a tree that prunes nothing, in queries by brute force
+_BLIND_COST = 4  # of a tree that prunes nothing, for each element that one query meets
 _SAMPLE_ROWS, _SAMPLE_ELEMENTS = 4096, 1 << 19  # the most in a trial tree
-_STAKE = 0.15  # the share of brute force's cost that a tree may take before it is known to help
-# A sample is too sparse to show that a tree will help, if the rows are this narrow or it measures less than this share.
-_HOPEFUL_WIDTH, _HOPEFUL_SHARE = 20, 0.75
-_SCREENED_WIDTH = 160  # that brute force's Euclidean screens make of any wider rows in which a tree could help
-_BRUTE_FACTOR = 1.0  # brute force's time for a unit of cost, over the tree's
-
-
-def brute_cost(metric: Metric, rows: int, k: int) -> float:
-    """Of one query. Rows come in no order, so about k log(rows / k) are at some time among the nearest."""
-    screened = metric._replace(width=min(metric.width, _SCREENED_WIDTH)) if metric.power == 2 else metric
-    taken = k * (1 + math.log(rows / k)) * (distance_cost(metric, metric.width) + 200 * math.log2(k))
-    return _BRUTE_FACTOR * (rows * screen_cost(screened) + taken)
+_FEW_ROWS = 1000
+_STAKE = 0.2  # the share of brute force's time that a trial may take
 
 
 class CheaperIndex:
@@ -68,36 +55,33 @@ class CheaperIndex:
             chosen = sample_rows(queries.shape[0], _TRIAL_QUERIES)
             # Training rows stand in for queries that are too few to judge by.
             trials = queries[chosen] if len(chosen) == _TRIAL_QUERIES else self._sample(_TRIAL_QUERIES)
-            self._look(trials, k, None if radii is None else np.resize(radii[chosen], trials.shape[0]))
+            some_radii = None if radii is None else np.resize(radii[chosen], trials.shape[0])
+            self._look(trials, k, some_radii, queries.shape[0])
         return self._settled or self._brute_force
 
     def _sample(self, count: int) -> Features:
         return self._X[self._rows[sample_rows(len(self), count)]]
 
-    def _look(self, queries: Features, k: int, radii: Array | None) -> None:
-        query_cost = brute_cost(self._metric, len(self), k if radii is None else 1)
-        if self._deserves_tree(queries, k, radii, query_cost):
-            tree = KdTree(self._X, self._rows, self._metric)
-            if tree.trial(queries, k, radii).cost < query_cost:
-                self._settled = tree
-                vars(self).pop("_brute_force", None)
-            else:
-                self._settled = self._brute_force
-
-    def _deserves_tree(self, queries: Features, k: int, radii: Array | None, query_cost: float) -> bool:
-        """Whether to build the whole tree, where brute force costs so much a query."""
-        rows, width = len(self), self._metric.width
-        size = min(rows, _SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // width, 256))
-        whole, partial = build_cost(rows, width), build_cost(size, width)
-        total = self._asked * query_cost + rows * width * COPY_COST
-        affordable = whole + _TRIAL_COST * query_cost < _STAKE * total
-        if affordable and (rows <= 3 * size or width <= _HOPEFUL_WIDTH):
-            return True
-        if whole > total or partial + _TRIAL_COST * query_cost * size / rows > _STAKE * total:
-            return False
-        sample = KdTree(self._sample(size), np.arange(size), self._metric)
-        work = sample.trial(queries, min(k, size), radii)
-        share = work.rows / size
-        # A search that measures most rows grows with their number, and one that measures few hardly does.
-        expected = work.cost * (rows / size) ** math.sqrt(share)
-        return whole + self._asked * expected < total or (affordable and share < _HOPEFUL_SHARE)
+    def _look(self, queries: Features, k: int, radii: Array | None, batch: int) -> None:
+        """Build a tree if it would have repaid itself on the queries so far, and keep it if it is the quicker."""
+        rows, width, asked = len(self), self._metric.width, self._asked
+        brute = partial(brute_forecast, self._metric, rows, batch, k if radii is None else 1)
+        size = min(max(rows // 10, _FEW_ROWS), _SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // width, 256))
+        size = rows if rows <= 2 * size else size
+        most, trial = brute(1).total(asked), tree_forecast(size, width, size * width * _BLIND_COST)
+        if tree_forecast(rows, width, 0).setup > most or trial.total(_TRIAL_QUERIES) > _STAKE * most:
+            return
+        share = 1.0
+        if size < rows:
+            work = KdTree(self._sample(size), np.arange(size), self._metric).trial(queries, min(k, size), radii)
+            share = min(work.rows / size, 1)
+            hoped = tree_forecast(rows, width, grown(work.cost, share, rows / size))
+            if hoped.total(asked) > brute(share).total(asked):
+                return
+        tree = KdTree(self._X, self._rows, self._metric)
+        query = tree_forecast(rows, width, tree.trial(queries, k, radii).cost).query
+        if asked * query < brute(share).total(asked):
+            self._settled = tree
+            vars(self).pop("_brute_force", None)
+        else:
+            self._settled = self._brute_force

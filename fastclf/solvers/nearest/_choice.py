@@ -16,7 +16,8 @@ from kernels_jit.tile import DOT, MINKOWSKI
 
 _FREE_ELEMENTS = 1 << 24  # that any sparse matrix may take when made dense
 _MOST_GROWTH = 16  # dense elements for each non-zero, beyond those
-_TREE_WIDTH = 8  # up to which a tree needs no trial
+# A tree needs no trial on rows this narrow, nor on slightly wider ones while it is quick to build.
+_NARROW, _FAIRLY_NARROW, _QUICK_ROWS = 5, 8, 50_000
 
 
 def _stays_sparse(X: Features, metric: Metric) -> bool:
@@ -36,6 +37,6 @@ def choose_index(X: Features, rows: Array, metric: Metric | None, algorithm: str
         return InvertedIndex(X, rows, metric)
     if algorithm == "brute" or metric.width > MOST_COLUMNS:
         return BruteForce(X, rows, metric)
-    if algorithm == "auto" and metric.width > _TREE_WIDTH:
+    if algorithm == "auto" and metric.width > (_FAIRLY_NARROW if len(rows) <= _QUICK_ROWS else _NARROW):
         return CheaperIndex(X, rows, metric)
     return KdTree(X, rows, metric)

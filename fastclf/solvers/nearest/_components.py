@@ -15,11 +15,15 @@ _SAMPLE_ROWS = 2000
 _MOST_COMPONENTS = 191
 
 
+def component_count(width: int) -> int:
+    return min(_MOST_COMPONENTS, width // 8 * 2 - 1)
+
+
 class Components:
     """Images are no further apart than their rows, but for `error` times each row's distance from the centre."""
 
     def __init__(self, X: Features, rows: Array, centre: Array) -> None:
-        count = min(_MOST_COMPONENTS, X.shape[1] // 8 * 2 - 1)
+        count = component_count(X.shape[1])
         sample = X[rows[sample_rows(len(rows), _SAMPLE_ROWS)]] - centre
         # At one length, so that no outlier takes over, and float32 holds them.
         sample = (sample / np.linalg.norm(sample, axis=1, keepdims=True).clip(1e-150)).astype(np.float32)

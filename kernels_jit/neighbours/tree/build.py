@@ -24,7 +24,7 @@ from kernels_jit.packing import aligned_empty
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit
 from kernels_jit.runtime.threads import BATCH_COST
-from kernels_jit.simd.memory import load
+from kernels_jit.simd.memory import load, prefetch
 from kernels_jit.simd.vector import OCTET, absolute, if_above, lane_max, lane_min, maximum, minimum, octet_zero
 
 # In the tile's multiply-adds: of dividing one row once, of copying one element, and of one level's Python.
@@ -46,6 +46,9 @@ def _divide_level(
 
 @jit("inline")
 def _copy_leaf(X: Array, rows: Array, groups: Array) -> None:
+    for ahead in rows:
+        prefetch(X, ahead * X.shape[1])
+        prefetch(X, (ahead + 1) * X.shape[1] - 1)
     for place in range(len(groups) * OCTET):
         row = np.uint64(rows[min(place, len(rows) - 1)])
         for column in range(np.uint64(X.shape[1])):

@@ -9,10 +9,11 @@ from kernels_jit.neighbours.tree.layout import COUNT, EQUAL_ROWS, FIRST, INNER, 
 from kernels_jit.neighbours.tree.vectors import ranked, sixteen_zeros
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
-from kernels_jit.simd.memory import load, stack_vectors
+from kernels_jit.simd.memory import load, prefetch, stack_vectors
 from kernels_jit.simd.vector import OCTET, if_above, lane_max, lane_min, spread
 
 _SAMPLE = 2 * OCTET
+_ROWS_AHEAD, _CACHED_BYTES = 64, 1 << 23  # rows of a larger X are fetched ahead
 _OUTER_RANK = 2  # a cut leaves more than so many of the sample on each side, if ties allow
 
 
@@ -63,7 +64,10 @@ def _differ(X: Array, row: int, other: int) -> bool:
 def _partition(X: Array, rows: Array, spare: Array, column: int, cut: float, typical: int) -> Any:
     """Move the rows above the cut to the end or, without a column, those unlike `typical`. It counts the others."""
     kept = moved = np.uint64(0)
+    fetching = np.uint64(max(len(rows) - _ROWS_AHEAD, 0) if X.nbytes > _CACHED_BYTES else 0)
     for i in range(np.uint64(len(rows))):
+        if i < fetching:
+            prefetch(X, rows[i + np.uint64(_ROWS_AHEAD)] * X.shape[1] + column)
         # Written to both sides and counted on one: a branch here would be mispredicted.
         row = rows[kept] = spare[moved] = rows[i]
         moves = X[np.uint64(row), np.uint64(column)] > cut if column >= 0 else _differ(X, row, typical)
