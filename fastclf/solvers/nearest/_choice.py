@@ -17,7 +17,7 @@ from kernels_jit.tile import DOT, MINKOWSKI
 _FREE_ELEMENTS = 1 << 24  # that any sparse matrix may take when made dense
 _MOST_GROWTH = 16  # dense elements for each non-zero, beyond those
 # A tree needs no trial on rows this narrow, nor on slightly wider ones while it is quick to build.
-_NARROW, _FAIRLY_NARROW, _QUICK_ROWS = 5, 8, 50_000
+_NARROW, _FAIRLY_NARROW, _QUICK_ROWS = 5, 8, 15_000
 
 
 def _stays_sparse(X: Features, metric: Metric) -> bool:

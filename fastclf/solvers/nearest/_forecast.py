@@ -18,6 +18,7 @@ from kernels_jit.target import TILE_ROWS
 # The kernels' units of cost in a nanosecond. A tree slows down as it outgrows the cache; tiles do not.
 _TILE_RATE, _TREE_RATE = 160, 40
 _CACHE_BYTES = 5e7
+_STREAMED_WIDTH = 700  # long rows hide memory's latency
 _MOST_BUILD_SLOWDOWN, _MOST_SEARCH_SLOWDOWN = 3.5, 5
 
 
@@ -31,7 +32,7 @@ class Forecast(NamedTuple):
 
 def tree_forecast(rows: int, width: int, search_cost: float) -> Forecast:
     """`search_cost` is the work that a trial counted for one query."""
-    uncached = 1 / (1 + _CACHE_BYTES / (8 * rows * width))
+    uncached = 1 / (1 + _CACHE_BYTES / (8 * rows * width)) / (1 + width / _STREAMED_WIDTH)
     return Forecast(
         build_cost(rows, width) * (1 + (_MOST_BUILD_SLOWDOWN - 1) * uncached) / _TREE_RATE,
         search_cost * (1 + (_MOST_SEARCH_SLOWDOWN - 1) * uncached) / _TREE_RATE,
@@ -56,5 +57,6 @@ def brute_forecast(metric: Metric, rows: int, batch: int, k: int, share: float) 
         return Forecast(4e5 + rows * width, offers + rows * screen_cost(metric) * idle / _TILE_RATE)
     setup = 4e5 + rows * (60 + 1.5 * width)
     if suits_components(metric, rows, batch):
-        setup, width = setup + 8e4 * width, component_count(width)
+        setup, width = setup + (8e4 + rows * component_count(width) / 120) * width, component_count(width)
+    offers *= 0.7  # a sweep meets the nearer rows first
     return Forecast(setup, offers + rows * (0.01 + share**0.65 * grid_pair_cost(metric, width) / _TILE_RATE))
