@@ -18,7 +18,7 @@ from kernels_jit.neighbours.distance import Metric
 
 _TRIAL_QUERIES = 16
 _BLIND_COST = 4  # of a tree that prunes nothing, for each element that one query meets
-_SAMPLE_ROWS, _SAMPLE_ELEMENTS = 4096, 1 << 19  # the most in a trial tree
+_SAMPLE_ROWS, _SAMPLE_ELEMENTS = 4096, 1 << 20  # the most in a trial tree
 _FEW_ROWS = 1000
 _STAKE = 0.2  # the share of brute force's time that a trial may take
 

@@ -33,9 +33,10 @@ class Forecast(NamedTuple):
 def tree_forecast(rows: int, width: int, search_cost: float) -> Forecast:
     """`search_cost` is the work that a trial counted for one query."""
     uncached = 1 / (1 + _CACHE_BYTES / (8 * rows * width)) / (1 + width / _STREAMED_WIDTH)
+    search_rate = _TREE_RATE * (0.65 + 0.7 * width / (width + 40))  # branches weigh more on short rows
     return Forecast(
         build_cost(rows, width) * (1 + (_MOST_BUILD_SLOWDOWN - 1) * uncached) / _TREE_RATE,
-        search_cost * (1 + (_MOST_SEARCH_SLOWDOWN - 1) * uncached) / _TREE_RATE,
+        search_cost * (1 + (_MOST_SEARCH_SLOWDOWN - 1) * uncached) / search_rate,
     )
 
 
