@@ -53,3 +53,9 @@ class MemorySource:
     def take(self, rows: np.ndarray) -> Chunk:
         X, labels, weights = self._chunk
         return Chunk(X[rows], labels[rows], None if weights is None else weights[rows])
+
+
+def in_memory(source: Source) -> Chunk:
+    """All the rows, copied only if they are in several chunks."""
+    chunks = source.map(lambda chunk: chunk)
+    return chunks[0] if len(chunks) == 1 else source.take(np.arange(source.shape[0]))

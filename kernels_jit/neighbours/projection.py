@@ -5,27 +5,14 @@ import math
 import numpy as np
 from numba import prange
 
+from kernels_jit.linear.coordinate import dot
 from kernels_jit.packing import Frame, Panels, Rows, aligned_zeros, pack_panels
 from kernels_jit.rows import Array, centre_row
 from kernels_jit.runtime import claimed, jit, usable_threads
-from kernels_jit.simd.memory import load
-from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero
 from kernels_jit.target import TILE_ROWS
 from kernels_jit.tile import DOT, measure_strip
 
 _TASK_ROWS = 8 * TILE_ROWS
-
-
-@jit("inline")
-def _squares(values: Array) -> float:
-    zero = sums = octet_zero()
-    body = len(values) - len(values) % OCTET
-    for k in range(0, body, OCTET):
-        sums = fma(load(zero, values, k), load(zero, values, k), sums)
-    total = lane_sum(sums)
-    for k in range(body, len(values)):
-        total += values[k] * values[k]
-    return total
 
 
 @jit("block")
@@ -34,13 +21,13 @@ def _project_rows(X: Array, index: Array, centre: Array, basis: Panels, rows: Ro
     for r in range(len(index)):
         row = rows.values[r * width : (r + 1) * width]
         centre_row(X, index[r], index[min(r + 3, len(index) - 1)], centre, row)
-        rows.norms[r] = _squares(row)
+        rows.norms[r] = dot(row, row)
     measure_strip(DOT, rows, 0, len(index), basis, 0, len(basis.values), strip, step)
     for r in range(len(index)):
         leading = strip[r * step : r * step + count]
         for k in range(count):
             out[r, k] = leading[k]
-        out[r, count] = math.sqrt(max(rows.norms[r] - _squares(leading), 0.0))
+        out[r, count] = math.sqrt(max(rows.norms[r] - dot(leading, leading), 0.0))
 
 
 @jit("parallel")

@@ -4,9 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fastclf.data._source import Chunk
+from fastclf.data._source import Chunk, in_memory
 from fastclf.solvers.l1._columns import Columns, by_columns, combination
-from fastclf.solvers.least_squares._choice import _in_memory as in_memory
 from fastclf.solvers.least_squares._folds import Folds
 
 Array = np.ndarray

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from fastclf._features import check_values, read_only
 from fastclf.data._relabelled import Relabelled
-from fastclf.data._source import Source
+from fastclf.data._source import Source, in_memory
 from fastclf.solvers._losses import SquaredLoss
 from fastclf.solvers._objective import Objective
 from fastclf.solvers._parallel_columns import warn_of_parallel_columns
@@ -18,7 +18,6 @@ from fastclf.solvers.l1._columns import by_columns, combination
 from fastclf.solvers.l1._gram import GramDescent
 from fastclf.solvers.l1._kept_gram import KeptGram
 from fastclf.solvers.l1._working_set import ColumnDescent, Penalty, Progress, working_set
-from fastclf.solvers.least_squares._choice import _in_memory as in_memory
 from fastclf.solvers.least_squares._choice import best_problem, suits_moments
 from fastclf.solvers.least_squares._problem import Problem
 from fastclf.solvers.least_squares._sums import Sums, product_sums

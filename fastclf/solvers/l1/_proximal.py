@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from fastclf._jobs import serial_blas
+from fastclf.data._source import in_memory
 from fastclf.solvers._directions import MOST_FACTORED, MOST_SHRINKAGE, ROUNDING_GAP, SAMPLE_ROWS_PER_COEFFICIENT
 from fastclf.solvers._minimise import Solution
 from fastclf.solvers._objective import Array, Objective, Point
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._models import ColumnModel, HessianModel, Model, slope
-from fastclf.solvers.least_squares._choice import _in_memory as in_memory
 
 _SHORT_STEP = 0.1  # of the way to the target
 _NARROW = 128  # columns whose Hessian is cheap however few the rows

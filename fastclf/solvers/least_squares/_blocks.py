@@ -22,7 +22,6 @@ Result = TypeVar("Result")
 _LEAST_ELEMENTS, _MOST_ELEMENTS = 1 << 14, 1 << 17
 _LEAST_LINES = 128  # thinner products waste BLAS
 _LEAST_BLOCKS = 32  # of rows too long for the cache
-_SPARSE_SHARE = 0.05  # of the entries, beyond which a dense product is faster
 _BLOCKS_FOR_A_THREAD = 64  # so that the blocks in flight are a small share of X
 
 
@@ -74,18 +73,6 @@ class Centred:
 
     def transposed_times(self, matrix: Array) -> Array:
         return self.values.T @ matrix - np.outer(self.rest, matrix.sum(axis=0))
-
-    def gram(self, weights: Array) -> Array:
-        """Σ weight × row × rowᵀ."""
-        values, roots = self.values, np.sqrt(weights)[:, None]
-        if not sparse.issparse(values) or values.nnz > _SPARSE_SHARE * values.shape[0] * values.shape[1]:
-            rows = self.dense() if (weights == 1).all() else self.dense() * roots
-            return rows.T @ rows
-        gram = (values.T @ (values * weights[:, None])).toarray()
-        if self.rest.any():
-            half = np.outer(weights @ values - weights.sum() / 2 * self.rest, self.rest)
-            gram -= half + half.T
-        return gram
 
     def dense(self) -> Array:
         return self.values.toarray() - self.rest if sparse.issparse(self.values) else self.values

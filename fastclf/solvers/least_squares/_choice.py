@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fastclf.data._source import Chunk, Source
+from fastclf.data._source import Source, in_memory
 from fastclf.solvers._parallel_columns import warn_of_parallel_columns
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.least_squares._active_set import NonNegative
@@ -32,11 +32,6 @@ def _resolution(source: Source) -> float:
     return 2 * float(np.finfo(first_row(source).X.dtype).eps)
 
 
-def _in_memory(source: Source) -> Chunk:
-    chunks = source.map(lambda chunk: chunk)
-    return chunks[0] if len(chunks) == 1 else source.take(np.arange(source.shape[0]))
-
-
 def tall_problem(source: Source, has_intercept: bool, sums: Sums | None = None) -> Tall:
     return Tall(source, sums or product_sums(source, has_intercept), has_intercept, _resolution(source))
 
@@ -47,7 +42,7 @@ def direct_problem(source: Source, has_intercept: bool) -> Direct:
         return tall_problem(source, has_intercept)
     if not has_intercept:
         warn_of_parallel_columns(source, _FARTHEST_WIDE)
-    return Wide(_in_memory(source), has_intercept, _resolution(source))
+    return Wide(in_memory(source), has_intercept, _resolution(source))
 
 
 def best_problem(
