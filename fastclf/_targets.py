@@ -34,14 +34,15 @@ def _target_column(y: Any, rows: int) -> Array:
     return y
 
 
+def missing_labels(y: Array) -> Array:
+    """Which entries of y are None, NaN, infinite or pandas' NA."""
+    if y.dtype.kind == "O":
+        return np.array([type(label) is not str and _is_missing(label) for label in y.flat], bool).reshape(y.shape)
+    return ~np.isfinite(y) if y.dtype.kind == "f" else np.zeros(y.shape, bool)
+
+
 def _refuse_missing(y: Array) -> None:
-    if y.dtype.kind == "f":
-        missing = ~np.isfinite(y)
-    elif y.dtype.kind == "O":
-        missing = np.array([_is_missing(label) for label in y])
-    else:
-        return
-    if missing.any():
+    if y.dtype.kind in "fO" and (missing := missing_labels(y)).any():
         row = int(missing.argmax())
         raise ValueError(f"Input y contains NaN, infinity or a missing label: {y[row]} in row {row}.")
 

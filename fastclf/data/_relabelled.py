@@ -1,17 +1,15 @@
-"""A source's rows under other labels."""
+"""A source's rows under other labels, which each pass makes anew."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from fastclf.data._source import Chunk, Result, Source
+from fastclf.data._source import Array, Chunk, Result, Source
 
 
 @dataclass(frozen=True)
 class Relabelled:
     source: Source
-    relabel: Callable[[np.ndarray], np.ndarray]
+    relabel: Callable[[Array], Array]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -20,11 +18,17 @@ class Relabelled:
     def _seen(self, chunk: Chunk) -> Chunk:
         return chunk._replace(labels=self.relabel(chunk.labels))
 
-    def reduce(self, summand: Callable[[Chunk], np.ndarray]) -> np.ndarray:
+    def reduce(self, summand: Callable[[Chunk], Array]) -> Array:
         return self.source.reduce(lambda chunk: summand(self._seen(chunk)))
 
     def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
         return self.source.map(lambda chunk: function(self._seen(chunk)))
 
-    def take(self, rows: np.ndarray) -> Chunk:
+    def map_labels(self, function: Callable[[Array, Array | None], Result]) -> list[Result]:
+        return self.source.map_labels(lambda labels, weights: function(self.relabel(labels), weights))
+
+    def take(self, rows: Array) -> Chunk:
         return self._seen(self.source.take(rows))
+
+    def subset(self, rows: Array) -> Source:
+        return Relabelled(self.source.subset(rows), self.relabel)

@@ -4,58 +4,116 @@ from collections.abc import Callable
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from fastclf._features import Features
+from fastclf.data._memory import check_room, size_of
+from fastclf.data._sampling import SAMPLE_ROWS, sample_rows
 
+Array = np.ndarray
 Result = TypeVar("Result")
+Targets = tuple[Array, Array | None]  # labels and weights
 
 
 class Chunk(NamedTuple):
     """Consecutive rows. `weights` is None where all are 1."""
 
     X: Features
-    labels: np.ndarray
-    weights: np.ndarray | None
+    labels: Array
+    weights: Array | None
+
+    def take(self, rows: Array | slice) -> "Chunk":
+        return Chunk(self.X[rows], self.labels[rows], None if self.weights is None else self.weights[rows])
 
 
 class Source(Protocol):
-    """Labelled rows, which a solver may only visit chunk by chunk or sample."""
+    """Labelled rows, which a solver may only visit chunk by chunk or sample.
+
+    A function over chunks may run in another process, so it must give its result and change nothing.
+    """
 
     @property
     def shape(self) -> tuple[int, int]: ...
 
-    def reduce(self, summand: Callable[[Chunk], np.ndarray]) -> np.ndarray:
+    def reduce(self, summand: Callable[[Chunk], Array]) -> Array:
         """The sum of a function over the chunks, added in order."""
 
     def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
         """A function's result for each chunk, in order."""
 
-    def take(self, rows: np.ndarray) -> Chunk:
+    def map_labels(self, function: Callable[[Array, Array | None], Result]) -> list[Result]:
+        """The same for a function of the labels and weights. X is not read."""
+
+    def take(self, rows: Array) -> Chunk:
         """These rows, in memory. Their numbers rise."""
+
+    def subset(self, rows: Array) -> "Source":
+        """A copy of these rows for repeated passes, wherever it fits. Their numbers rise."""
+
+
+class Dataset(Source, Protocol):
+    """A source as estimators get it, with labels that they can encode."""
+
+    def subset(self, rows: Array) -> "Dataset": ...
+
+    def relabelled(self, function: Callable[[Array, Array | None], Targets]) -> "Dataset":
+        """The same X with the labels and weights that a function makes of each chunk's. It runs once."""
 
 
 class MemorySource:
     """Rows in memory: one chunk."""
 
     def __init__(self, chunk: Chunk) -> None:
-        self._chunk = chunk
+        self.chunk = chunk
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self._chunk.X.shape
+        return self.chunk.X.shape
 
-    def reduce(self, summand: Callable[[Chunk], np.ndarray]) -> np.ndarray:
-        return summand(self._chunk)
+    def reduce(self, summand: Callable[[Chunk], Array]) -> Array:
+        return summand(self.chunk)
 
     def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
-        return [function(self._chunk)]
+        return [function(self.chunk)]
 
-    def take(self, rows: np.ndarray) -> Chunk:
-        X, labels, weights = self._chunk
-        return Chunk(X[rows], labels[rows], None if weights is None else weights[rows])
+    def map_labels(self, function: Callable[[Array, Array | None], Result]) -> list[Result]:
+        return [function(self.chunk.labels, self.chunk.weights)]
+
+    def take(self, rows: Array) -> Chunk:
+        return self.chunk.take(rows)
+
+    def subset(self, rows: Array) -> "MemorySource":
+        return MemorySource(self.chunk.take(rows))
+
+    def relabelled(self, function: Callable[[Array, Array | None], Targets]) -> "MemorySource":
+        return MemorySource(Chunk(self.chunk.X, *function(self.chunk.labels, self.chunk.weights)))
 
 
-def in_memory(source: Source) -> Chunk:
-    """All the rows, copied only if they are in several chunks."""
-    chunks = source.map(lambda chunk: chunk)
-    return chunks[0] if len(chunks) == 1 else source.take(np.arange(source.shape[0]))
+def joined(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    X, labels, weights = zip(*chunks, strict=True)
+    stacked = sparse.vstack(X, "csr") if sparse.issparse(X[0]) else np.concatenate(X)
+    return Chunk(stacked, np.concatenate(labels), None if weights[0] is None else np.concatenate(weights))
+
+
+def first_row(source: Source) -> Chunk:
+    """It shows how X is stored, and how many targets there are."""
+    return source.take(np.zeros(1, np.intp))
+
+
+def all_targets(source: Source) -> Targets:
+    """Every row's label and weight, in memory."""
+    labels, weights = zip(*source.map_labels(lambda *targets: targets), strict=True)
+    if len(labels) == 1:
+        return labels[0], weights[0]
+    return np.concatenate(labels), None if weights[0] is None else np.concatenate(weights)
+
+
+def in_memory(source: Source, needer: str) -> Chunk:
+    """All the rows, or a refusal that says what needs them and how much memory they would take."""
+    if isinstance(source, MemorySource):
+        return source.chunk
+    glimpse = sample_rows(source.shape[0], SAMPLE_ROWS)
+    check_room(sum(map(size_of, source.take(glimpse))) * source.shape[0] / len(glimpse), needer)
+    return source.take(np.arange(source.shape[0]))

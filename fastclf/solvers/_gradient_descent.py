@@ -41,7 +41,7 @@ class GradientDescent:
         return Solution(theta, updates)
 
     def _descend(self, objective: Objective, theta: Array) -> tuple[Array, list[float], int]:
-        sizes = objective.source.map(lambda chunk: len(chunk.labels) if chunk.weights is None else chunk.weights.sum())
+        sizes = objective.source.map_labels(lambda labels, weights: len(labels) if weights is None else weights.sum())
         weight, (value, gradient) = float(sum(sizes)), self._at(objective, theta)
         if value == math.inf:
             objective.check_rows()

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastclf._features import check_values, kernel_matrix, read_only
 from fastclf.data._sampling import PIECE_ELEMENTS, SAMPLE_ROWS, column_medians, dense_sample, sample_rows, thinned
-from fastclf.data._source import Chunk, MemorySource, Source
+from fastclf.data._source import Chunk, Source
 from fastclf.solvers._losses import Loss
 from kernels_jit.linear.gradient_step import Examples, gradient_step, linear_scores
 from kernels_jit.linear.moments import upper_moments, weighted_moments, weighted_squares
@@ -51,8 +51,8 @@ class Objective:
         """An estimate of this objective from `count` rows; itself if that is most of them."""
         if 2 * count > self.rows:
             return self
-        chunk = self.source.take(sample_rows(self.rows, count))
-        return replace(self, source=MemorySource(chunk), boost=self.boost * self.rows / count)
+        source = self.source.subset(sample_rows(self.rows, count))
+        return replace(self, source=source, boost=self.boost * self.rows / count)
 
     def ridges(self) -> Array:
         """The penalty's curvature along a row of θ."""
@@ -91,15 +91,15 @@ class Objective:
         self.source.map(lambda chunk: check_values(chunk.X))
 
     def value_at_zero(self) -> float:
-        return self.boost * sum(self.source.map(lambda chunk: self.loss.at_zero(chunk.labels, chunk.weights)))
+        return self.boost * sum(self.source.map_labels(self.loss.at_zero))
 
     def least_weight(self) -> float:
         """The least weight of a row that has any."""
 
-        def least(chunk: Chunk) -> float:
-            return 1 if chunk.weights is None else chunk.weights.min(where=chunk.weights > 0, initial=math.inf)
+        def least(_: Array, weights: Array | None) -> float:
+            return 1 if weights is None else weights.min(where=weights > 0, initial=math.inf)
 
-        return self.boost * min(self.source.map(least))
+        return self.boost * min(self.source.map_labels(least))
 
     def largest_move(self, theta: Array, step: Array) -> float:
         """The most that a step changes the log odds of a row that has weight and curvature."""
@@ -121,22 +121,23 @@ class Objective:
         """The Hessian's product with a direction, from one pass."""
         return self.constrained(self._pass(theta, direction)[1] + self.ridges() * direction)
 
+    def _chunk_curvatures(
+        self, chunk: Chunk, theta: Array, first: Array, second: Array, moments: Callable[..., Array]
+    ) -> Array:
+        total, each = np.zeros(()), -(-PIECE_ELEMENTS // len(first))
+        for start in range(0, len(chunk.labels), each):
+            piece = slice(start, start + each)
+            X = kernel_matrix(chunk.X[piece] if each < len(chunk.labels) else chunk.X)
+            curvatures = self.loss.curvature(linear_scores(X, self.centre, theta), first, second)
+            if chunk.weights is not None:
+                curvatures *= chunk.weights[piece]
+            sums = moments(X, self.centre, np.multiply(curvatures, self.boost, order="C"))
+            total = np.add(sums, total, out=sums) if start else sums
+        return total
+
     def _sum_curvatures(self, theta: Array, first: Array, second: Array, moments: Callable[..., Array]) -> Array:
         """Σ curvature × some moments of the row, for the pairs of outputs (first[p], second[p])."""
-
-        def summand(chunk: Chunk) -> Array:
-            total, each = np.zeros(()), -(-PIECE_ELEMENTS // len(first))
-            for start in range(0, len(chunk.labels), each):
-                piece = slice(start, start + each)
-                X = kernel_matrix(chunk.X[piece] if each < len(chunk.labels) else chunk.X)
-                curvatures = self.loss.curvature(linear_scores(X, self.centre, theta), first, second)
-                if chunk.weights is not None:
-                    curvatures *= chunk.weights[piece]
-                sums = moments(X, self.centre, np.multiply(curvatures, self.boost, order="C"))
-                total = np.add(sums, total, out=sums) if start else sums
-            return total
-
-        return self.source.reduce(summand)
+        return self.source.reduce(lambda chunk: self._chunk_curvatures(chunk, theta, first, second, moments))
 
     def hessian(self, theta: Array) -> Array:
         """The Hessian, with θ flattened."""

@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.linalg.blas import daxpy
 
 from fastclf._features import compressed_arrays, kernel_matrix
-from fastclf.data._source import Chunk
+from fastclf.data._source import Chunk, MemorySource
 from fastclf.solvers._objective import Array, Objective
 from fastclf.solvers._stopping import Stopping
 from kernels_jit.linear.gradient_step import linear_scores
@@ -26,12 +26,12 @@ _START, _LEVEL = -2, -1
 
 
 def suits_row_space(objective: Objective) -> bool:
-    def suits(chunk: Chunk) -> bool:
-        heaviest = 1 if chunk.weights is None else chunk.weights.max()
-        return sparse.issparse(chunk.X) and bool(chunk.X.data @ chunk.X.data * heaviest < _MOST_REACH * objective.ridge)
-
-    rows, width = objective.source.shape
-    return objective.boost == 1 and rows < width and objective.source.map(suits) == [True]
+    source, (rows, width) = objective.source, objective.source.shape
+    if not (objective.boost == 1 and rows < width and isinstance(source, MemorySource)):
+        return False
+    X, _, weights = source.chunk
+    heaviest = 1 if weights is None else weights.max()
+    return sparse.issparse(X) and bool(X.data @ X.data * heaviest < _MOST_REACH * objective.ridge)
 
 
 class _Span:

@@ -14,20 +14,19 @@ _MOST_GATHERED = 0.25  # of the rows; more are weighted in place
 
 
 class HingeObjective(Objective):
-    """Its curvature is that of least squares over the rows on the loss's curved piece. X is in memory."""
+    """Its curvature is that of least squares over the rows on the loss's curved piece."""
 
     loss: HingeLoss
 
-    def _sum_curvatures(self, theta: Array, *arguments: Any) -> Array:
-        [rows] = self.source.map(lambda chunk: chunk)
-        weights = self.loss.is_curved(linear_scores(kernel_matrix(rows.X), self.centre, theta)[0], rows.labels)
-        if rows.weights is not None:
-            weights *= rows.weights
-        source = MemorySource(rows._replace(weights=weights))
-        if 0 < len(curved := np.flatnonzero(weights)) <= _MOST_GATHERED * len(weights):
-            source = MemorySource(source.take(curved))
-        squares = Objective(SquaredLoss(), self.ridge, source, self.centre, self.has_intercept, self.boost)
-        return squares._sum_curvatures(theta, *arguments)
+    def _chunk_curvatures(self, chunk: Chunk, theta: Array, *arguments: Any) -> Array:
+        weights = self.loss.is_curved(linear_scores(kernel_matrix(chunk.X), self.centre, theta)[0], chunk.labels)
+        if chunk.weights is not None:
+            weights *= chunk.weights
+        chunk = chunk._replace(weights=weights)
+        if len(curved := np.flatnonzero(weights)) <= _MOST_GATHERED * len(weights):
+            chunk = chunk.take(curved if len(curved) else slice(1))
+        squares = Objective(SquaredLoss(), self.ridge, self.source, self.centre, self.has_intercept, self.boost)
+        return squares._chunk_curvatures(chunk, theta, *arguments)
 
 
 class Problem(NamedTuple):

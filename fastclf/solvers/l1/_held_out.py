@@ -22,7 +22,7 @@ class HeldOutError:
 
     @cached_property
     def _rows(self) -> tuple[Columns, Chunk]:
-        chunk = in_memory(self._folds.testing(self._fold))
+        chunk = in_memory(self._folds.testing(self._fold), "A fold of LassoCV")
         return by_columns(chunk.X, self._means[:-1]), chunk
 
     def of(self, w: Array) -> float:

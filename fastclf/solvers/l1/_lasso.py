@@ -166,7 +166,7 @@ class ColumnLasso(LassoProblem):
 
     def __init__(self, source: Source, has_intercept: bool, positive: bool, stopping: Stopping) -> None:
         super().__init__(source, has_intercept, positive, stopping)
-        X, targets, weights = in_memory(source)
+        X, targets, weights = in_memory(source, "An L1 penalty on so many columns")
         self._weights = weights = np.ones(len(targets)) if weights is None else np.array(weights)
         # Any row with weight is near enough to the means for the rest of the centring to be implicit.
         heaviest, total = int(weights.argmax()), float(weights.sum())

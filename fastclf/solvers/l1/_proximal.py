@@ -46,7 +46,7 @@ def _on_hessian(objective: Objective, l1: float, zero: Array, start: Array | Non
 
 
 def _on_columns(objective: Objective, l1: float, zero: Array, start: Array | None, stopping: Stopping) -> Solution:
-    model = ColumnModel(objective, in_memory(objective.source), l1, stopping)
+    model = ColumnModel(objective, in_memory(objective.source, "An L1 penalty on so many coefficients"), l1, stopping)
     rest = objective.centre - model.shift
     if start is not None:
         start[:, -1] -= start[:, :-1] @ rest

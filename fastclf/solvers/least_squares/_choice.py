@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import sparse
 
-from fastclf.data._source import Source, in_memory
+from fastclf.data._source import Source, first_row, in_memory
 from fastclf.solvers._parallel_columns import warn_of_parallel_columns
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.least_squares._active_set import NonNegative
 from fastclf.solvers.least_squares._blocks import Array
 from fastclf.solvers.least_squares._iterative import ConjugateGradients, ProjectedGradients
 from fastclf.solvers.least_squares._problem import Direct, Problem
-from fastclf.solvers.least_squares._sums import Sums, first_row, product_sums
+from fastclf.solvers.least_squares._sums import Sums, product_sums
 from fastclf.solvers.least_squares._tall import Tall
 from fastclf.solvers.least_squares._wide import Wide
 
@@ -42,7 +42,7 @@ def direct_problem(source: Source, has_intercept: bool) -> Direct:
         return tall_problem(source, has_intercept)
     if not has_intercept:
         warn_of_parallel_columns(source, _FARTHEST_WIDE)
-    return Wide(in_memory(source), has_intercept, _resolution(source))
+    return Wide(in_memory(source, "Least squares with more columns than rows"), has_intercept, _resolution(source))
 
 
 def best_problem(

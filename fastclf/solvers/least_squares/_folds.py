@@ -1,7 +1,8 @@
 """The problems of a cross-validation. Where the folds divide the rows, one pass gives every fold's moments."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -17,31 +18,47 @@ _LEAST_PIECE_ROWS = 4096
 
 
 class Subset:
-    """Some rows of a source, fetched a piece at a time."""
+    """Some rows of a source, which a fold may never need to read.
+
+    From memory they are fetched a piece at a time. Elsewhere they are copied when they are first read.
+    """
 
     def __init__(self, source: Source, rows: Array) -> None:
         self._source, self._rows, self.shape = source, np.sort(rows, kind="stable"), (len(rows), source.shape[1])
+        self._copy: Source | None = None
 
-    def _chunks(self) -> Iterator[Chunk]:
+    def __getstate__(self) -> dict[str, Any]:
+        """A solver's function may hold its source. On a worker it needs the shape alone."""
+        return {"shape": self.shape}
+
+    def _parts(self) -> Iterable[Source]:
+        if not isinstance(self._source, MemorySource):
+            self._copy = self._copy or self._source.subset(self._rows)
+            return [self._copy]
         each = max(_LEAST_PIECE_ROWS, _PIECE_ELEMENTS // self.shape[1])
-        return (self._source.take(self._rows[first : first + each]) for first in range(0, len(self._rows), each))
+        return (self._source.subset(self._rows[first : first + each]) for first in range(0, len(self._rows), each))
 
     def reduce(self, summand: Callable[[Chunk], Array]) -> Array:
-        return reduce(np.add, map(summand, self._chunks()))
+        return reduce(np.add, (part.reduce(summand) for part in self._parts()))
 
     def map(self, function: Callable[[Chunk], Result]) -> list[Result]:
-        return [function(chunk) for chunk in self._chunks()]
+        return [result for part in self._parts() for result in part.map(function)]
+
+    def map_labels(self, function: Callable[[Array, Array | None], Result]) -> list[Result]:
+        return [result for part in self._parts() for result in part.map_labels(function)]
 
     def take(self, rows: Array) -> Chunk:
         return self._source.take(self._rows[rows])
 
+    def subset(self, rows: Array) -> Source:
+        return self._source.subset(self._rows[rows])
+
 
 def subset(source: Source, rows: Array) -> Source:
     """Those rows. A run of them in memory is a slice, not a copy."""
-    if not (isinstance(source, MemorySource) and (np.diff(rows) == 1).all()):
-        return Subset(source, rows)
-    (X, labels, weights), run = source.map(lambda chunk: chunk)[0], slice(rows[0], rows[-1] + 1)
-    return MemorySource(Chunk(X[run], labels[run], None if weights is None else weights[run]))
+    if isinstance(source, MemorySource) and (np.diff(rows) == 1).all():
+        return MemorySource(source.chunk.take(slice(rows[0], rows[-1] + 1)))
+    return Subset(source, rows)
 
 
 def checked_splits(given: Iterable[tuple[Array, Array]], rows: int, weights: Array | None) -> list[tuple[Array, Array]]:
@@ -91,7 +108,7 @@ class Folds:
             return tall_problem(source, self._has_intercept, sums)
         if fold is not None and not suits_moments(source):
             # The other methods make many passes, so fetch the rows once.
-            source = MemorySource(source.take(np.arange(source.shape[0])))
+            source = source.subset(np.arange(source.shape[0]))
         return best_problem(source, self._has_intercept, self._stopping, penalised=penalised)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastclf._features import check_values, kernel_matrix
 from fastclf.data._sampling import SAMPLE_ROWS, column_medians, sample_rows
-from fastclf.data._source import Chunk, Source
+from fastclf.data._source import Chunk, Source, first_row
 from fastclf.solvers.least_squares._blocks import Array, Block, block_sum
 from kernels_jit.linear.moments import weighted_moments
 
@@ -44,11 +44,6 @@ def pooled(parts: Sequence[Sums]) -> Sums:
         squares += moved.squares
         products += moved.products
     return Sums(weight, means, squares, products)
-
-
-def first_row(source: Source) -> Chunk:
-    """It shows how X is stored, and how many targets there are."""
-    return source.take(np.zeros(1, np.intp))
 
 
 def product_sums(source: Source, has_intercept: bool) -> Sums:
