@@ -1,6 +1,6 @@
 """Fast, exact logistic regression, kernel SVMs and nearest neighbours with scikit-learn's API."""
 
-from fastclf import pairwise
+from fastclf import data, pairwise
 from fastclf.linear._lasso import ElasticNet, Lasso
 from fastclf.linear._lasso_cv import LassoCV
 from fastclf.linear._least_squares import LinearRegression
@@ -36,5 +36,6 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
+    "data",
     "pairwise",
 ]

@@ -1,13 +1,19 @@
 """What every estimator shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
+from inspect import BoundArguments, signature
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 from sklearn.utils._param_validation import make_constraint
 
 from fastclf._jobs import threads_for
+from fastclf.data._opening import is_elsewhere, opened
+from fastclf.data._source import in_memory
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -26,16 +32,42 @@ def _check_arguments(estimator: Any) -> None:
             estimator._validate_params()
 
 
+@contextmanager
+def _opened_call(fit: Any, estimator: Any, args: Any, keywords: Any) -> Iterator[BoundArguments]:
+    """The call with a `Dataset` as X for a model that `_reads_chunks`, and with arrays for any other."""
+    call = signature(fit).bind(estimator, *args, **keywords)
+    X, y, weights = (call.arguments.pop(name, None) for name in ("X", "y", "sample_weight"))
+    needer = None if getattr(estimator, "_reads_chunks", False) else type(estimator).__name__
+    labelled, verbose = get_tags(estimator).target_tags.required, bool(getattr(estimator, "verbose", False))
+    with opened(X, y, weights, labelled=labelled, verbose=verbose, needer=needer) as (source, layout):
+        estimator.n_features_in_ = layout.width
+        vars(estimator).pop("feature_names_in_", None)
+        X, y, weights = in_memory(source, needer) if needer else (source, None, None)
+        call.arguments.update({"X": X, "y": y} if weights is None else {"X": X, "y": y, "sample_weight": weights})
+        yield call
+    if layout.names is not None:
+        estimator.feature_names_in_ = np.array(layout.names, object)
+    if layout.first_index is not None:
+        estimator._first_index = layout.first_index
+
+
 def fitting(fit: Fit) -> Fit:
-    """Check the arguments and apply `n_jobs`. A fit that fails or is interrupted leaves the estimator as it was."""
+    """Check the arguments, apply `n_jobs` and open a source.
+
+    A fit that fails or is interrupted leaves the estimator as it was.
+    """
 
     @wraps(fit)
     def guarded(estimator: Any, *args: Any, **keywords: Any) -> Any:
         _check_arguments(estimator)
         before = dict(vars(estimator))
         try:
+            vars(estimator).pop("_first_index", None)
             with threads_for(estimator.n_jobs):
-                return fit(estimator, *args, **keywords)
+                if not is_elsewhere(args[0] if args else keywords.get("X")):
+                    return fit(estimator, *args, **keywords)
+                with _opened_call(fit, estimator, args, keywords) as call:
+                    return fit(*call.args, **call.kwargs)
         except BaseException:
             vars(estimator).clear()
             vars(estimator).update(before)

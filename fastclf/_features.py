@@ -18,6 +18,10 @@ _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _CONVERSION = {"dtype": _FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
 
 
+class BadValue(ValueError):
+    """X holds a value that no model can use. Whoever knows where the rows came from can name the cell."""
+
+
 def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype in _FLOATS
 
@@ -88,11 +92,14 @@ def check_values(X: Features, name: str = "X") -> float:
     values = X.data if sparse.issparse(X) else X
     largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     if not largest <= LARGEST_VALUE:
-        with np.errstate(invalid="ignore"):  # it sums the values, which may be infinities of both signs
-            assert_all_finite(values, input_name=name)
+        try:
+            with np.errstate(invalid="ignore"):  # it sums the values, which may be infinities of both signs
+                assert_all_finite(values, input_name=name)
+        except ValueError as error:
+            raise BadValue(*error.args) from None
         if not np.isfinite(largest):  # scikit-learn's `assume_finite` is set
-            raise ValueError(f"Input {name} contains NaN or infinity.")
-        raise ValueError(f"Input {name} contains {largest:.3g}, above the limit of {LARGEST_VALUE:g}. Scale it.")
+            raise BadValue(f"Input {name} contains NaN or infinity.")
+        raise BadValue(f"Input {name} contains {largest:.3g}, above the limit of {LARGEST_VALUE:g}. Scale it.")
     return largest
 
 

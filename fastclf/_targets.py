@@ -75,6 +75,23 @@ def encoded_labels(y: Any, rows: int) -> tuple[Array, Array]:
     return classes, labels.astype(np.int32)
 
 
+def classes_among(y: Array) -> Array:
+    """The distinct labels of a chunk, none of which is missing."""
+    y = _target_column(y, len(y))
+    # Sorting text takes far longer than hashing it.
+    found = np.fromiter(dict.fromkeys(y), object) if y.dtype == object else _distinct(y)[0]
+    check_class_count(len(found))
+    return found
+
+
+def class_numbers(classes: Array, y: Array) -> Array:
+    """Each label's place among the sorted classes."""
+    y = y.ravel()
+    if classes.dtype == object:
+        return np.fromiter(map({label: k for k, label in enumerate(classes)}.__getitem__, y), np.int32, len(y))
+    return (y == classes[1] if len(classes) == 2 else classes.searchsorted(y)).astype(np.int32)
+
+
 def check_class_count(count: int) -> None:
     """For linear models, which keep a row of coefficients for each class."""
     if count > _MOST_CLASSES:

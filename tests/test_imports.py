@@ -8,13 +8,14 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 
-# A module may import from its own part and from lower layers. Private modules at the top of fastclf are shared.
+# A module may import from its own part and from lower layers. Other private modules at the top are shared.
 LAYERS = [
     {"kernels_jit"},
     {"shared"},
     {"data"},
     {"gram"},
     {"solvers"},
+    {"_estimator", "_predicting"},
     {"linear", "svm", "neighbors", "pairwise"},
     {"__init__"},
     {"cli"},
@@ -48,7 +49,7 @@ def part_of(name):
         return package
     if not ((ROOT / package / part).is_dir() or (ROOT / package / f"{part}.py").exists()):
         return "__init__"
-    return "shared" if part.startswith("_") and not part.startswith("__") else part
+    return "shared" if part.startswith("_") and not any(part in layer for layer in LAYERS) else part
 
 
 def layer_of(part):

@@ -1,1 +1,6 @@
-"""Sources: where the rows live. No name here is public."""
+"""Sources: rows in files, which `fit`, `predict` and `score` take in place of X and y."""
+
+from fastclf.data._npy import from_npy
+from fastclf.data._parquet import from_parquet
+
+__all__ = ["from_npy", "from_parquet"]

@@ -99,7 +99,7 @@ def joined(chunks: list[Chunk]) -> Chunk:
 
 def first_row(source: Source) -> Chunk:
     """It shows how X is stored, and how many targets there are."""
-    return source.take(np.zeros(1, np.intp))
+    return source.chunk.take(slice(1)) if isinstance(source, MemorySource) else source.take(np.zeros(1, np.intp))
 
 
 def all_targets(source: Source) -> Targets:

@@ -12,7 +12,9 @@ from scipy import sparse
 
 from fastclf._features import LARGEST_VALUE, Features
 from fastclf._targets import missing_labels
+from fastclf.data._disk import Shelf
 from fastclf.data._source import Array, Chunk
+from fastclf.data._stored import Handle
 
 PathLike = str | os.PathLike[str]
 
@@ -35,8 +37,8 @@ class Reader(ABC):
     """One reading of a table.
 
     A chunk has at least one row. X is C-contiguous or canonical CSR, has one float type in all chunks, and holds no
-    bad cell. In a fit, a sparse chunk may be narrower than the layout. The labels have one type in all chunks, are
-    objects if they are text, and are zeros unless they were asked for. There are no weights.
+    bad cell but those that `name_bad_cell` finds. In a fit, a sparse chunk may be narrower than the layout. Labels
+    have one type in all chunks, and are zeros unless they were asked for. There are no weights.
     """
 
     layout: Layout  # final once the last chunk is read
@@ -44,6 +46,13 @@ class Reader(ABC):
 
     @abstractmethod
     def __iter__(self) -> Iterator[Chunk]: ...
+
+    def stored(self, X: Features, shelf: Shelf) -> Handle:
+        """A handle by which later passes get a chunk's X."""
+        return shelf.put(X)
+
+    def name_bad_cell(self) -> None:  # noqa: B027
+        """For a reader that leaves its cells to the passes, which notice a bad one for free: refuse it by place."""
 
 
 class Table(ABC):

@@ -4,11 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._features import check_values, checked_features, kernel_matrix
 from fastclf._jobs import threads_for
+from fastclf._predicting import Classifier, chunkwise
 from kernels_jit.linear.gradient_step import linear_scores
 
 Array = np.ndarray
@@ -21,6 +22,7 @@ class LinearModel(BaseEstimator):
     intercept_: Any
     fit_intercept: bool
     n_jobs: int | None
+    _reads_chunks = True
 
     def _forget(self, *names: str) -> None:
         """Drop attributes that an earlier fit may have set, and that this one may not."""
@@ -62,15 +64,17 @@ class LinearModel(BaseEstimator):
         return tags
 
 
-class LinearClassifier(ClassifierMixin, LinearModel):
+class LinearClassifier(Classifier, LinearModel):
     classes_: Array
     _zero_is_positive = False
 
+    @chunkwise
     def decision_function(self, X: Any) -> Array:
         """The raw scores: one for each row with two classes, else one for each row and class."""
         scores, dtype = self._raw_scores(X)
         return np.ascontiguousarray(scores[0] if len(scores) == 1 else scores.T, dtype)
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
         scores, _ = self._raw_scores(X)

@@ -7,10 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from fastclf._features import checked_features
 from fastclf._jobs import N_JOBS
-from fastclf._targets import check_class_count, checked_weights, class_factors, encoded_labels, weighted_classes
-from fastclf.data._source import Chunk, MemorySource
+from fastclf.data._source import Dataset
+from fastclf.data._training import class_weighted, classified
 from fastclf.linear._base import Array, LinearClassifier
 from fastclf.solvers._minimise import Solution, minimise
 from fastclf.solvers._objective import Objective, typical_row
@@ -22,7 +21,7 @@ from fastclf.solvers.l1._proximal import minimise_l1
 _NEVER, _NEVER_AT_ALL = -1000, -1e30
 
 # It takes rows, their number of classes and a start.
-Solve = Callable[[Chunk, int, Array | None], Solution]
+Solve = Callable[[Dataset, int, Array | None], Solution]
 
 
 class Penalty(NamedTuple):
@@ -40,11 +39,10 @@ def penalised_minimum(objective: Objective, l1: float, start: Array | None, stop
     return minimise_l1(objective, l1, start, stopping) if l1 else minimise(objective, start, stopping)
 
 
-def renumbered(rows: Chunk, present: Array) -> Chunk:
-    """The rows with labels that count the present classes only."""
-    if present.all():
-        return rows
-    return rows._replace(labels=(present * (present.cumsum() - 1)).astype(rows.labels.dtype)[rows.labels])
+def _renumbered(rows: Dataset, numbers: Array) -> Dataset:
+    """The rows with class k as class numbers[k]."""
+    numbers = numbers.astype(np.int32)
+    return rows.relabelled(lambda labels, weights: (numbers[labels], weights))
 
 
 def for_all_classes(theta: Array, present: Array) -> Array:
@@ -74,23 +72,25 @@ class Fitted(NamedTuple):
     iterations: Array  # for each model
 
 
-def jointly(solve: Solve, rows: Chunk, present: Array, start: Array | None) -> Fitted:
+def jointly(solve: Solve, rows: Dataset, present: Array, start: Array | None) -> Fitted:
     """One model for all classes."""
     count = int(present.sum())
     if start is not None and count < len(present):
         start = np.diff(start[present], axis=0) if count == 2 else start[present]
-    theta, iterations = solve(renumbered(rows, present), count, start)
+    theta, iterations = solve(
+        rows if present.all() else _renumbered(rows, present * (present.cumsum() - 1)), count, start
+    )
     return Fitted(for_all_classes(theta, present), np.array([iterations], np.int32))
 
 
-def one_against_all(solve: Solve, rows: Chunk, present: Array, start: Array | None, stopping: Stopping) -> Fitted:
+def one_against_all(solve: Solve, rows: Dataset, present: Array, start: Array | None, stopping: Stopping) -> Fitted:
     """A binary model for each class. A row has the same weight in all of them."""
     if len(present) == 2:
         return jointly(solve, rows, present, start)
-    theta, iterations = np.zeros((len(present), rows.X.shape[1] + 1)), np.zeros(len(present), np.int32)
+    theta, iterations = np.zeros((len(present), rows.shape[1] + 1)), np.zeros(len(present), np.int32)
     theta[:, -1] = _NEVER_AT_ALL
     for k in np.flatnonzero(present):
-        binary = rows._replace(labels=(rows.labels == k).astype(rows.labels.dtype))
+        binary = _renumbered(rows, np.arange(len(present)) == k)
         with stopping.part(k / len(present), 1 / len(present)):
             theta[k : k + 1], iterations[k] = solve(binary, 2, None if start is None else start[k : k + 1])
     return Fitted(theta, iterations)
@@ -109,25 +109,19 @@ class SolvedClassifier(LinearClassifier):
         "n_jobs": N_JOBS,
     }
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Chunk, Array]:
-        """Set `classes_`. It gives the rows, with the class weights in their weights, and which classes have any."""
-        X = checked_features(self, X, fitting=True)
-        self.classes_, labels = encoded_labels(y, X.shape[0])
-        check_class_count(len(self.classes_))
-        weights = checked_weights(sample_weight, X)
-        if self.class_weight is not None:
-            factors = class_factors(self.class_weight, self.classes_, labels, weights)[labels]
-            weights = factors if weights is None else factors * weights
-        count = len(self.classes_)
-        # A class without weight stays out of the fit, in which its intercept would fall without end.
-        present = np.ones(count, bool) if weights is None else weighted_classes(labels, weights, count)
-        return Chunk(X, labels, weights), present
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Dataset, Array]:
+        """Set `classes_`. It gives the rows, with the class weights in their weights, and which classes have any.
 
-    def _centre(self, rows: Chunk) -> Array:
+        A class without weight stays out of the fit, in which its intercept would fall without end.
+        """
+        rows, self.classes_ = classified(self, X, y, sample_weight)
+        return class_weighted(rows, self.classes_, self.class_weight)
+
+    def _centre(self, rows: Dataset) -> Array:
         if self.fit_intercept:
-            return typical_row(MemorySource(rows))
-        warn_of_parallel_columns(MemorySource(rows))
-        return np.zeros(rows.X.shape[1])
+            return typical_row(rows)
+        warn_of_parallel_columns(rows)
+        return np.zeros(rows.shape[1])
 
     def _start(self, centre: Array) -> Array | None:
         """The last solution over the centred columns, where `warm_start` asks for it and it has the right shape."""

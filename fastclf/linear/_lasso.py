@@ -9,11 +9,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
-from fastclf._features import checked_features, checked_matrix
+from fastclf._features import checked_matrix
 from fastclf._jobs import N_JOBS, serial_blas, threads_for
 from fastclf._targets import checked_weights, regression_targets
 from fastclf.data._source import Chunk, MemorySource
-from fastclf.linear._least_squares import Array, LeastSquaresRegressor, regression_table, solving
+from fastclf.data._training import float_type, regressed
+from fastclf.linear._least_squares import Array, LeastSquaresRegressor, solving
 from fastclf.linear._ridge import checked_alphas
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
 from fastclf.solvers.l1._lasso import LassoProblem, lasso_problem
@@ -143,14 +144,12 @@ class ElasticNet(SparseRegressor):
         self.n_jobs = n_jobs
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Fit the model. A row of integer weight counts as that many rows. The input is always checked."""
-        stopping, X = Stopping.of(self), checked_features(self, X, fitting=True)
-        targets, flat = regression_table(y, X.shape[0])
-        source = MemorySource(Chunk(X, targets, checked_weights(sample_weight, X)))
+        stopping, (source, flat) = Stopping.of(self), regressed(self, X, y, sample_weight)
         with stopping, serial_blas(), solving():
             problem = lasso_problem(source, self.fit_intercept, self.positive, stopping)
-            self._solve(problem, self.alpha, self.l1_ratio, X.dtype, flat)
+            self._solve(problem, self.alpha, self.l1_ratio, float_type(source), flat)
         return self
 
     @property

@@ -8,10 +8,9 @@ from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval
 
 from fastclf._estimator import fitting
-from fastclf._features import checked_features
 from fastclf._jobs import serial_blas
-from fastclf._targets import checked_weights, regression_targets
-from fastclf.data._source import Chunk, MemorySource
+from fastclf.data._source import all_targets
+from fastclf.data._training import float_type, for_splitters, regressed
 from fastclf.linear._lasso import SHARED_CONSTRAINTS, SparseRegressor, alpha_grid, penalty_path
 from fastclf.linear._least_squares import Array, solving
 from fastclf.solvers._stopping import Stopping
@@ -74,13 +73,13 @@ class LassoCV(SparseRegressor):
         return penalty_path(X, y, l1_ratio=1.0, **keywords)
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the penalties, then fit all rows at the best. Weights count in the fits and in the errors."""
-        stopping, X = Stopping.of(self), checked_features(self, X, fitting=True)
-        y, weights = regression_targets(y, X.shape[0]), checked_weights(sample_weight, X)
-        splits = checked_splits(check_cv(self.cv).split(X, y, groups), len(y), weights)
+        stopping, (source, _) = Stopping.of(self), regressed(self, X, y, sample_weight, single=True)
+        y, weights = all_targets(source)
+        splits = checked_splits(check_cv(self.cv).split(for_splitters(source), y[:, 0], groups), len(y), weights)
         with stopping, serial_blas(), solving():
-            folds = Folds(MemorySource(Chunk(X, y[:, None], weights)), splits, self.fit_intercept, stopping)
+            folds = Folds(source, splits, self.fit_intercept, stopping)
             whole, share = self._problem(folds, None, stopping), 1 / (len(splits) + 0.1)
             self.alphas_ = alpha_grid(whole, self.alphas, self.eps, 1.0)
             errors = np.empty((len(self.alphas_), len(splits)))
@@ -89,7 +88,7 @@ class LassoCV(SparseRegressor):
                     errors[:, fold] = self._path_errors(folds, fold, stopping)
             self.mse_path_, self.alpha_ = errors.squeeze(), float(self.alphas_[errors.mean(axis=1).argmin()])
             with stopping.part(len(splits) * share, 0.1 * share):
-                self._solve(whole, self.alpha_, 1.0, X.dtype, True)
+                self._solve(whole, self.alpha_, 1.0, float_type(source), True)
         return self
 
     def _problem(self, folds: Folds, fold: int | None, stopping: Stopping) -> LassoProblem:

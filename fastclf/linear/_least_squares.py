@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
-from fastclf._features import Features, checked_features
 from fastclf._jobs import N_JOBS, serial_blas
-from fastclf._targets import checked_weights, regression_targets
-from fastclf.data._source import Chunk, MemorySource
+from fastclf._predicting import Regressor, chunkwise
+from fastclf.data._source import Source, first_row
+from fastclf.data._training import float_type, regressed
 from fastclf.linear._base import LinearModel
 from fastclf.solvers._gradient_descent import GradientDescent
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
@@ -25,17 +25,6 @@ Array = np.ndarray
 
 MOST_ITERATIONS = 10_000  # for max_iter=None
 _DEFAULT_TOL = 1e-6
-
-
-def regression_table(y: Any, rows: int) -> tuple[Array, bool]:
-    """Finite float64 targets with a column for each, and whether y was a vector."""
-    y = y.toarray() if sparse.issparse(y) else y
-    if y is None or np.asarray(y).ndim != 2:
-        return regression_targets(y, rows)[:, None], True
-    y = np.asarray(y)
-    if len(y) != rows or not y.size:
-        raise ValueError(f"y has shape {y.shape}, but needs one or more columns for the {rows} samples of X.")
-    return regression_targets(y.ravel(), y.size).reshape(y.shape), False
 
 
 def solving() -> Any:
@@ -55,7 +44,8 @@ class LeastSquaresModel(LinearModel):
         self.intercept_ = (intercepts[0] if flat else intercepts) if self.fit_intercept else 0.0
 
 
-class LeastSquaresRegressor(MultiOutputMixin, RegressorMixin, LeastSquaresModel):
+class LeastSquaresRegressor(MultiOutputMixin, Regressor, LeastSquaresModel):
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """One value for each row, or for each row and target."""
         return self._scores(X)
@@ -75,9 +65,9 @@ class SolvedOnce(LeastSquaresModel):
         "n_jobs": N_JOBS,
     }
 
-    def _solve(self, X: Features, targets: Array, weights: Array | None, alphas: Array, flat: bool) -> Problem:
-        source, start = MemorySource(Chunk(X, targets, weights)), None
-        if self.warm_start and hasattr(self, "coef_") and self._theta().shape == (len(alphas), X.shape[1] + 1):
+    def _solve(self, source: Source, alphas: Array, flat: bool) -> Problem:
+        start = None
+        if self.warm_start and hasattr(self, "coef_") and self._theta().shape == (len(alphas), source.shape[1] + 1):
             start = self._theta()
         deadline = time.monotonic() + (self.max_time or np.inf)
         limits = float(self.tol), self.max_iter or MOST_ITERATIONS, deadline, bool(self.verbose)
@@ -93,7 +83,7 @@ class SolvedOnce(LeastSquaresModel):
                     source, self.fit_intercept, stopping, penalised=all(alphas), positive=self.positive, start=start
                 )
             theta, self.n_iter_, method = problem.solve(alphas)
-            self._set_model(problem, theta, X.dtype, flat)
+            self._set_model(problem, theta, float_type(source), flat)
         self.solver_ = method if self.solver == "auto" else self.solver
         return problem
 
@@ -132,23 +122,23 @@ class LinearRegression(LeastSquaresRegressor, SolvedOnce):
         self.warm_start = warm_start
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
-        X = checked_features(self, X, fitting=True)
-        targets, flat = regression_table(y, X.shape[0])
-        problem = self._solve(X, targets, checked_weights(sample_weight, X), np.zeros(targets.shape[1]), flat)
+        source, flat = regressed(self, X, y, sample_weight)
+        X, targets, _ = first_row(source)
+        problem = self._solve(source, np.zeros(targets.shape[1]), flat)
         self._forget("rank_", "singular_")
         if isinstance(problem, Direct) and not sparse.issparse(X):
             with serial_blas(), solving():
-                self._describe_rank(problem, X, flat)
+                self._describe_rank(problem, min(source.shape), X.dtype, flat)
         if not flat:
             self.coef_ = np.atleast_2d(self.coef_)
         return self
 
-    def _describe_rank(self, problem: Direct, X: Features, flat: bool) -> None:
+    def _describe_rank(self, problem: Direct, most: int, dtype: np.dtype, flat: bool) -> None:
         values = problem.singular_values()
-        self.rank_, self.singular_ = len(values), np.pad(values, (0, min(X.shape) - len(values))).astype(X.dtype)
+        self.rank_, self.singular_ = len(values), np.pad(values, (0, most - len(values))).astype(dtype)
         # scikit-learn's cut depends on the columns' scales, so it applies only where it was asked for.
         if self.tol > _DEFAULT_TOL and len(values) and values[-1] <= self.tol * values[0]:
             self.rank_ = int(np.count_nonzero(values > self.tol * values[0]))
-            self._set_model(problem, problem.truncated(self.rank_), X.dtype, flat)
+            self._set_model(problem, problem.truncated(self.rank_), dtype, flat)

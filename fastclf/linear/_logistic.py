@@ -9,7 +9,9 @@ from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
-from fastclf.data._source import Chunk, MemorySource
+from fastclf._predicting import chunkwise
+from fastclf.data._source import Dataset
+from fastclf.data._training import float_type
 from fastclf.linear._classifier import (
     Fitted,
     Penalty,
@@ -43,7 +45,7 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
 class Task(NamedTuple):
     """What the fits of the same rows at several penalties share."""
 
-    rows: Chunk
+    rows: Dataset
     present: Array
     centre: Array
     stopping: Stopping
@@ -57,8 +59,8 @@ class LogisticModel(SolvedClassifier):
     _one_against_all = False
 
     def _fit_rows(self, task: Task, penalty: Penalty, start: Array | None) -> Fitted:
-        def solve(rows: Chunk, classes: int, start: Array | None) -> Solution:
-            objective = Objective(LogLoss(classes), penalty.ridge, MemorySource(rows), task.centre, self.fit_intercept)
+        def solve(rows: Dataset, classes: int, start: Array | None) -> Solution:
+            objective = Objective(LogLoss(classes), penalty.ridge, rows, task.centre, self.fit_intercept)
             if task.descent:
                 return task.descent.minimise(objective, start)
             theta, iterations = penalised_minimum(objective, penalty.l1, start, task.stopping)
@@ -70,11 +72,13 @@ class LogisticModel(SolvedClassifier):
             return one_against_all(solve, task.rows, task.present, start, task.stopping)
         return jointly(solve, task.rows, task.present, start)
 
+    @chunkwise
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
         scores, dtype = self._raw_scores(X)
         return np.ascontiguousarray(self._per_class(scores, expit, softmax).T, dtype)
 
+    @chunkwise
     def predict_log_proba(self, X: Any) -> Array:
         """The probabilities' logarithms, finite even where the probabilities underflow."""
         scores, dtype = self._raw_scores(X)
@@ -145,17 +149,17 @@ class LogisticRegression(LogisticModel):
         self.learning_rate = learning_rate
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
         penalty, stopping = self._penalty(), Stopping.of(self)
         rows, present = self._read(X, y, sample_weight)
         descent = GradientDescent(self.learning_rate, stopping, penalty.l1) if self.solver == "gd" else None
-        centre = np.zeros(rows.X.shape[1]) if descent else self._centre(rows)
+        centre = np.zeros(rows.shape[1]) if descent else self._centre(rows)
         self._one_against_all = self.multi_class == "ovr"
         with stopping:
             task = Task(rows, present, centre, stopping, descent)
             theta, self.n_iter_ = self._fit_rows(task, penalty, self._start(centre))
-        self._set_model(theta, centre, rows.X.dtype)
+        self._set_model(theta, centre, float_type(rows))
         self._forget("loss_curve_")
         if descent:
             self.loss_curve_ = descent.losses

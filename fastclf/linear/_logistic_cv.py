@@ -8,16 +8,20 @@ from scipy.special import log_expit, log_softmax
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
 from fastclf._features import check_values, kernel_matrix
 from fastclf._jobs import serial_blas
-from fastclf._targets import checked_weights, weighted_classes
-from fastclf.data._source import Chunk, MemorySource
+from fastclf.data._answering import tallies
+from fastclf.data._opening import is_elsewhere
+from fastclf.data._source import Chunk, Dataset, all_targets, in_memory
+from fastclf.data._training import class_weighted, classified, float_type, for_splitters, present_classes
 from fastclf.linear._base import Array
 from fastclf.linear._classifier import Penalty, centred, offsets
 from fastclf.linear._logistic import METHOD_NAMES, LogisticModel, LogisticRegression, Task, l1_share
 from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.least_squares._folds import checked_splits
 from kernels_jit.linear.gradient_step import linear_scores
 
 _UNSET = "warn"  # scikit-learn's word for a default that it is about to change
@@ -103,29 +107,29 @@ class LogisticRegressionCV(LogisticModel):
         self.max_time = max_time
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every penalty on every fold, then fit at the best. `sample_weight` counts in the scores too."""
         stopping, earlier = Stopping.of(self), self._earlier_paths()
         shares = self._read_grid()
-        rows, present = self._read(X, y, sample_weight)
-        held_out = rows._replace(weights=checked_weights(sample_weight, rows.X))
+        held_out, self.classes_ = classified(self, X, y, sample_weight)
+        rows, present = class_weighted(held_out, self.classes_, self.class_weight)
         splits, self._one_against_all = self._splits(held_out, groups), self.multi_class == "ovr"
         task, outputs = Task(rows, present, self._centre(rows), stopping), 1 if len(present) == 2 else len(present)
         grid = len(splits), len(shares), len(self.Cs_)
-        paths = np.zeros((*grid, outputs, rows.X.shape[1] + 1))
+        paths = np.zeros((*grid, outputs, rows.shape[1] + 1))
         scores, iterations = np.empty(grid), np.empty(grid, np.int32)
         earlier = earlier if earlier is not None and earlier.shape == paths.shape else None
         with stopping:
             for fold, (train, test) in enumerate(splits):
                 with stopping.part(fold / (len(splits) + 1), 1 / (len(splits) + 1)):
                     self._fit_fold(task, train, shares, paths[: fold + 1], iterations[fold], earlier)
-                scores[fold] = self._held_out_scores(MemorySource(held_out).take(test), paths[fold], task.centre)
+                scores[fold] = self._held_out_scores(held_out.subset(test), paths[fold], task.centre)
             theta, C, choices = self._chosen(scores, paths)
             share = float(shares[choices].mean())
             if self.refit:
                 with stopping.part(len(splits) / (len(splits) + 1), 1 / (len(splits) + 1)):
                     theta = self._fit_rows(task, Penalty.of(C, share), theta).theta
-        self._set_model(theta, task.centre, rows.X.dtype)
+        self._set_model(theta, task.centre, float_type(rows))
         paths[..., -1] -= offsets(paths[..., :-1], task.centre)
         self._describe_search(C, share, paths if self.fit_intercept else paths[..., :-1], scores, iterations)
         return self
@@ -138,21 +142,17 @@ class LogisticRegressionCV(LogisticModel):
         self.l1_ratios_ = np.array([None]) if unset else _checked_numbers("l1_ratios", self.l1_ratios, 0, 1)
         return np.array([l1_share(self.penalty, ratio) for ratio in self.l1_ratios_])
 
-    def _splits(self, rows: Chunk, groups: Any) -> list[tuple[Array, Array]]:
-        y, numbers = self.classes_[rows.labels], np.arange(len(rows.labels))
-        pairs = check_cv(self.cv, rows.labels, classifier=True).split(rows.X, y, groups)
-        splits = [(numbers[train], numbers[test]) for train, test in pairs]
-        weights = np.ones(len(y)) if rows.weights is None else rows.weights
-        if not splits or not all(weights[part].any() for split in splits for part in split):
-            raise ValueError("Every fold of cv needs rows with weight, to fit and to hold out.")
-        return splits
+    def _splits(self, rows: Dataset, groups: Any) -> list[tuple[Array, Array]]:
+        labels, weights = all_targets(rows)
+        pairs = check_cv(self.cv, labels, classifier=True).split(for_splitters(rows), self.classes_[labels], groups)
+        return [(np.sort(train), np.sort(test)) for train, test in checked_splits(pairs, len(labels), weights)]
 
     def _fit_fold(
         self, task: Task, train: Array, shares: Array, paths: Array, iterations: Array, earlier: Array | None
     ) -> None:
         """Fill in the last of these folds' paths, from the strongest penalty to the weakest."""
-        rows, fold, order = MemorySource(task.rows).take(train), len(paths) - 1, np.argsort(self.Cs_, kind="stable")
-        task = task._replace(rows=rows, present=weighted_classes(rows.labels, rows.weights, len(task.present)))
+        rows, fold, order = task.rows.subset(train), len(paths) - 1, np.argsort(self.Cs_, kind="stable")
+        task = task._replace(rows=rows, present=present_classes(rows, len(task.present)))
         for done, (ratio, step) in enumerate(np.ndindex(iterations.shape)):
             path, c, before = paths[:, ratio], order[step], order[step - 1]
             start = path[fold, before] if step else path[fold - 1, c] if fold else None
@@ -167,21 +167,27 @@ class LogisticRegressionCV(LogisticModel):
                 )
             iterations[ratio, c] = counts.max()
 
-    def _held_out_scores(self, rows: Chunk, path: Array, centre: Array) -> Array:
+    def _held_out_scores(self, rows: Dataset, path: Array, centre: Array) -> Array:
         """The score of each θ on a fold's path."""
-        thetas, name = path.reshape(-1, *path.shape[2:]), self._scoring()
-        if name not in ("accuracy", "neg_log_loss"):
-            return np.reshape([self._by_scorer(rows, theta, centre) for theta in thetas], path.shape[:2])
+        thetas = path.reshape(-1, *path.shape[2:])
+        if self._scoring() in ("accuracy", "neg_log_loss"):
+            sums = rows.reduce(lambda chunk: self._merits(chunk, thetas, centre))
+            return np.reshape(sums[:-1] / sums[-1], path.shape[:2])
+        chunk = in_memory(rows, "This scoring of a fold")
+        return np.reshape([self._by_scorer(chunk, theta, centre) for theta in thetas], path.shape[:2])
+
+    def _merits(self, rows: Chunk, thetas: Array, centre: Array) -> Array:
+        """Each θ's weighted sum of the rows' scores, then the sum of the weights."""
         with serial_blas():
             table = linear_scores(kernel_matrix(rows.X), centre, thetas.reshape(-1, thetas.shape[2]))
         if not np.isfinite(table).all():
             check_values(rows.X)
             raise ValueError("The scores overflow. Scale X.")
-        means = []
+        sums, by_hits, weights = [], self._scoring() == "accuracy", 1 if rows.weights is None else rows.weights
         for scores in table.reshape(*thetas.shape[:2], -1):
-            merits = self._winners(scores) == rows.labels if name == "accuracy" else self._own_logs(scores, rows.labels)
-            means.append(np.average(merits, weights=rows.weights))
-        return np.reshape(means, path.shape[:2])
+            merits = self._winners(scores) == rows.labels if by_hits else self._own_logs(scores, rows.labels)
+            sums.append((merits * weights).sum())
+        return np.array([*sums, len(rows.labels) if rows.weights is None else rows.weights.sum()])
 
     def _own_logs(self, scores: Array, labels: Array) -> Array:
         """Each row's log probability of its class, with the floor of scikit-learn's `log_loss`."""
@@ -244,6 +250,12 @@ class LogisticRegressionCV(LogisticModel):
         keywords = {} if weights is None else {"sample_weight": weights}
         return float(get_scorer(self._scoring())(model, X, y, **keywords))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The score that `scoring` names."""
-        return self._score(self, X, y, sample_weight)
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The score that `scoring` names. A source brings its own y."""
+        if not is_elsewhere(X):
+            return self._score(self, X, y, sample_weight)
+        if self._scoring() == "accuracy":
+            return super().score(X, y, sample_weight)
+        check_is_fitted(self)
+        labels, weights = zip(*tallies(self, X, y, sample_weight, lambda _, chunk: chunk[1:]), strict=True)
+        return self._score(self, X, np.concatenate(labels), None if weights[0] is None else np.concatenate(weights))

@@ -10,9 +10,12 @@ from sklearn.utils.multiclass import is_multilabel
 
 from fastclf._estimator import fitting
 from fastclf._features import checked_features
-from fastclf._targets import check_class_count, checked_weights, class_factors, encoded_labels, weighted_classes
+from fastclf._predicting import chunkwise
+from fastclf._targets import checked_weights, class_factors
+from fastclf.data._source import Chunk, MemorySource, Source, first_row
+from fastclf.data._training import class_weighted, classified, regressed, regression_table
 from fastclf.linear._base import LinearClassifier
-from fastclf.linear._least_squares import Array, LeastSquaresRegressor, SolvedOnce, regression_table
+from fastclf.linear._least_squares import Array, LeastSquaresRegressor, SolvedOnce
 
 
 def checked_alphas(name: str, given: Any) -> Array:
@@ -61,8 +64,8 @@ class _Penalised(SolvedOnce):
         self.verbose = verbose
         self.warm_start = warm_start
 
-    def _alphas(self, targets: int) -> Array:
-        alphas = checked_alphas("alpha", self.alpha)
+    def _alphas(self, source: Source) -> Array:
+        alphas, targets = checked_alphas("alpha", self.alpha), first_row(source).labels.shape[1]
         if len(alphas) not in (1, targets):
             raise ValueError(f"alpha has {len(alphas)} penalties, but the number of targets is {targets}.")
         return np.broadcast_to(alphas, targets)
@@ -75,11 +78,10 @@ class Ridge(LeastSquaresRegressor, _Penalised):
     """
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
-        X = checked_features(self, X, fitting=True)
-        targets, flat = regression_table(y, X.shape[0])
-        self._solve(X, targets, checked_weights(sample_weight, X), self._alphas(targets.shape[1]), flat)
+        source, flat = regressed(self, X, y, sample_weight)
+        self._solve(source, self._alphas(source), flat)
         return self
 
 
@@ -129,38 +131,33 @@ class RidgeClassifier(LinearClassifier, _Penalised):
         self.class_weight = class_weight
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
-        X = checked_features(self, X, fitting=True)
-        weights = checked_weights(sample_weight, X)
         table = y.toarray() if sparse.issparse(y) else np.asarray(y)
         if table.ndim == 2 and is_multilabel(table):
-            members = regression_table(table, X.shape[0])[0] > 0
-            self.classes_ = np.arange(members.shape[1])
             self._indicator = table.dtype, type(y) if sparse.issparse(y) else None
-            weights = self._weighted(weights, np.arange(2), members.T.astype(np.intp))
+            source = self._with_several_labels(checked_features(self, X, fitting=True), table, sample_weight)
         else:
-            self.classes_, labels = encoded_labels(y, X.shape[0])
-            count, self._indicator = len(self.classes_), None
-            check_class_count(count)
-            members = labels[:, None] == np.arange(count == 2, count)
-            weights = self._weighted(weights, self.classes_, labels[None])
-            if weights is not None:
-                weighted_classes(labels, weights, count)
-        self._solve(X, np.where(members, 1.0, -1.0), weights, self._alphas(members.shape[1]), flat=False)
+            rows, self.classes_ = classified(self, X, y, sample_weight)
+            self._indicator, numbers = None, np.arange(len(self.classes_) == 2, len(self.classes_))
+            rows, _ = class_weighted(rows, self.classes_, self.class_weight)
+            source = rows.relabelled(lambda labels, weights: (np.where(labels[:, None] == numbers, 1.0, -1.0), weights))
+        self._solve(source, self._alphas(source), flat=False)
         return self
 
-    def _weighted(self, weights: Array | None, classes: Array, labellings: Array) -> Array | None:
-        """The weights times the class weights of each labelling."""
-        if self.class_weight is None:
-            return weights
-        product = np.ones(labellings.shape[1]) if weights is None else weights
-        for labels in labellings:
-            product = product * class_factors(self.class_weight, classes, labels, weights)[labels]
-        if not product.any():
-            raise ValueError("class_weight leaves no row with any weight.")
-        return product
+    def _with_several_labels(self, X: Any, table: Array, sample_weight: Any) -> Source:
+        """A row's weight is multiplied by the class weight of each of its labels."""
+        members, weights = regression_table(table, X.shape[0])[0] > 0, checked_weights(sample_weight, X)
+        self.classes_, product = np.arange(members.shape[1]), weights
+        if self.class_weight is not None:
+            product = np.ones(len(members)) if weights is None else weights
+            for labels in members.T.astype(np.intp):
+                product = product * class_factors(self.class_weight, np.arange(2), labels, weights)[labels]
+            if not product.any():
+                raise ValueError("class_weight leaves no row with any weight.")
+        return MemorySource(Chunk(X, np.where(members, 1.0, -1.0), product))
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """The class with the highest score; with several labels, a matrix that marks the positive scores."""
         if self._indicator is None:

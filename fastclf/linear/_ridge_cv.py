@@ -10,15 +10,14 @@ from sklearn.model_selection import check_cv
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
-from fastclf._features import checked_features
 from fastclf._jobs import N_JOBS, serial_blas
-from fastclf._targets import checked_weights
-from fastclf.data._source import Chunk, MemorySource
-from fastclf.linear._least_squares import MOST_ITERATIONS, Array, LeastSquaresRegressor, regression_table, solving
+from fastclf.data._source import Source, all_targets, in_memory
+from fastclf.data._training import float_type, for_splitters, regressed
+from fastclf.linear._least_squares import MOST_ITERATIONS, Array, LeastSquaresRegressor, solving
 from fastclf.linear._ridge import Ridge, checked_alphas
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.least_squares._choice import direct_problem
-from fastclf.solvers.least_squares._folds import Folds, r_squared
+from fastclf.solvers.least_squares._folds import Folds, checked_splits, r_squared
 from fastclf.solvers.least_squares._problem import Problem
 
 _LARGEST_SPECTRUM = 30_000
@@ -70,12 +69,10 @@ class RidgeCV(LeastSquaresRegressor):
         self.n_jobs = n_jobs
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the penalties, then fit all rows at the best. Weights count in the fits and in the scores."""
         alphas = checked_alphas("alphas", self.alphas)
-        X = checked_features(self, X, fitting=True)
-        targets, flat = regression_table(y, X.shape[0])
-        rows = Chunk(X, targets, checked_weights(sample_weight, X))
+        rows, flat = regressed(self, X, y, sample_weight)
         self._forget("cv_results_")
         with Stopping("RidgeCV", Ridge().tol, MOST_ITERATIONS) as stopping, serial_blas(), solving():
             if self.cv is None:
@@ -87,23 +84,25 @@ class RidgeCV(LeastSquaresRegressor):
             best, top = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
             self.alpha_: Any = best if len(best) > 1 else float(best[0])
             self.best_score_: Any = top if len(best) > 1 else float(top[0])
-            self._set_model(problem, problem.solve(np.broadcast_to(best, problem.targets)).theta, X.dtype, flat)
+            theta = problem.solve(np.broadcast_to(best, problem.targets)).theta
+            self._set_model(problem, theta, float_type(rows), flat)
         return self
 
-    def _leave_one_out(self, rows: Chunk, alphas: Array, flat: bool) -> tuple[Problem, Array]:
+    def _leave_one_out(self, rows: Source, alphas: Array, flat: bool) -> tuple[Problem, Array]:
         """The problem of all rows, and a row of scores for each alpha to be chosen."""
-        X, y, weights = rows
+        counted = sum(rows.map_labels(lambda y, weights: len(y) if weights is None else np.count_nonzero(weights)))
         if not alphas.all():
             raise ValueError("Leave-one-out needs positive alphas. To try 0, pass cv.")
-        if (len(y) if weights is None else np.count_nonzero(weights)) < 2:
+        if counted < 2:
             raise ValueError("Leave-one-out needs two rows with weight, but there is only 1 sample.")
-        if min(X.shape) > _LARGEST_SPECTRUM:
-            raise ValueError(f"Leave-one-out would decompose a square matrix of {min(X.shape)} rows. Pass cv=5.")
-        problem = direct_problem(MemorySource(rows), self.fit_intercept)
+        if min(rows.shape) > _LARGEST_SPECTRUM:
+            raise ValueError(f"Leave-one-out would decompose a square matrix of {min(rows.shape)} rows. Pass cv=5.")
+        problem = direct_problem(rows, self.fit_intercept)
         squares, residuals = problem.leave_one_out(alphas, self.store_cv_results or self.scoring is not None)
-        scores = -(squares if self.alpha_per_target else squares.mean(axis=0, keepdims=True)) / len(y)
+        scores = -(squares if self.alpha_per_target else squares.mean(axis=0, keepdims=True)) / rows.shape[0]
         if residuals is None:
             return problem, scores
+        y, weights = all_targets(rows)
         if self.scoring is None:
             results = residuals**2 if weights is None else residuals**2 * weights[:, None, None]
         else:
@@ -116,23 +115,25 @@ class RidgeCV(LeastSquaresRegressor):
                 ]
             )
         if self.store_cv_results:
-            self.cv_results_ = (results[:, 0] if flat else results).astype(X.dtype, copy=False)
+            self.cv_results_ = (results[:, 0] if flat else results).astype(float_type(rows), copy=False)
         return problem, scores
 
-    def _k_fold(self, rows: Chunk, alphas: Array, flat: bool, groups: Any, stopping: Stopping) -> tuple[Problem, Array]:
+    def _k_fold(
+        self, rows: Source, alphas: Array, flat: bool, groups: Any, stopping: Stopping
+    ) -> tuple[Problem, Array]:
         for name in ("store_cv_results", "alpha_per_target"):
             if getattr(self, name):
                 raise ValueError(f"cv!=None and {name}=True are incompatible")
-        X, y, weights = rows.X, rows.labels[:, 0] if flat else rows.labels, rows.weights
-        numbers = np.arange(len(y))
-        splits = [(numbers[train], numbers[test]) for train, test in check_cv(self.cv).split(X, y, groups)]
-        if not splits or not all(len(part) if weights is None else weights[part].any() for s in splits for part in s):
-            raise ValueError("Every fold of cv needs rows with weight, to fit and to hold out.")
-        folds = Folds(MemorySource(rows), splits, self.fit_intercept, stopping)
+        y, weights = all_targets(rows)
+        splits = checked_splits(
+            check_cv(self.cv).split(for_splitters(rows), y[:, 0] if flat else y, groups), len(y), weights
+        )
+        folds = Folds(rows, splits, self.fit_intercept, stopping)
         scores, from_moments = np.empty((len(splits), len(alphas))), self.scoring is None and folds.held_out
         for fold, (_, test) in enumerate(splits):
             problem = folds.problem(fold, all(alphas))
-            held_out = () if from_moments else (X[test], y[test], None if weights is None else weights[test])
+            if not from_moments:
+                X, y, weights = in_memory(folds.testing(fold), "Scoring a fold of RidgeCV")
             for a, alpha in enumerate(alphas):
                 theta = problem.solve(np.full(problem.targets, alpha)).theta
                 if from_moments:
@@ -141,8 +142,8 @@ class RidgeCV(LeastSquaresRegressor):
                 else:
                     model = Ridge(alpha, fit_intercept=self.fit_intercept, n_jobs=self.n_jobs)
                     model.n_features_in_ = X.shape[1]
-                    model._set_model(problem, theta, X.dtype, flat)
-                    scores[fold, a] = self._score(model, *held_out)
+                    model._set_model(problem, theta, float_type(rows), flat)
+                    scores[fold, a] = self._score(model, X, y[:, 0] if flat else y, weights)
         return folds.problem(None, all(alphas)), scores.mean(axis=0, keepdims=True)
 
     def _score(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:

@@ -8,11 +8,12 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting, not_built
 from fastclf._features import check_values
-from fastclf.data._source import Chunk, MemorySource
+from fastclf.data._source import Dataset, MemorySource, in_memory
+from fastclf.data._training import float_type
 from fastclf.linear._base import Array
 from fastclf.linear._classifier import SolvedClassifier, one_against_all, penalised_minimum
 from fastclf.solvers._losses import HingeLoss
-from fastclf.solvers._minimise import Solution
+from fastclf.solvers._minimise import Solution, minimise
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.hinge._choice import minimise_hinge
 from fastclf.solvers.hinge._dual_descent import LEAST_WIDTH
@@ -71,7 +72,7 @@ class LinearSVC(SolvedClassifier):
         self.max_time = max_time
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit a model for each class against all others. A row of integer weight counts as that many rows."""
         squared, stopping = self.loss == "squared_hinge", Stopping.of(self)
         if self.multi_class != "ovr":
@@ -79,22 +80,29 @@ class LinearSVC(SolvedClassifier):
         if self.penalty == "l1" and not squared:
             raise ValueError("The combination of penalty='l1' and loss='hinge' is not supported. Use 'squared_hinge'.")
         rows, present = self._read(X, y, sample_weight)
+        if not squared:
+            rows = MemorySource(in_memory(rows, 'LinearSVC with loss="hinge"'))
         centre, strength = self._centre(rows), (0.5 if squared else 1) / float(self.C)
-        weights = np.ones(len(rows.labels)) if rows.weights is None else rows.weights
-        if not squared or rows.X.shape[1] >= LEAST_WIDTH:  # `minimise` notices bad values by itself
-            check_values(rows.X)
+        # `minimise` notices bad values by itself.
+        if isinstance(rows, MemorySource) and (not squared or rows.shape[1] >= LEAST_WIDTH):
+            check_values(rows.chunk.X)
 
-        def solve(rows: Chunk, _: int, start: Array | None) -> Solution:
-            signs = 2.0 * rows.labels - 1
-            if self.penalty == "l2":
-                problem = Problem(rows.X, signs, weights, squared, strength, centre, self.fit_intercept)
-                return minimise_hinge(problem, start, stopping)
-            source = MemorySource(rows._replace(labels=signs))
-            objective = HingeObjective(HingeLoss(all_labels=signs), 0.0, source, centre, self.fit_intercept)
-            return penalised_minimum(objective, strength, start, stopping)
+        def solve(rows: Dataset, _: int, start: Array | None) -> Solution:
+            rows = rows.relabelled(lambda labels, weights: (2.0 * labels - 1, weights))
+            if self.penalty == "l1":
+                objective = HingeObjective(HingeLoss(), 0.0, rows, centre, self.fit_intercept)
+                return penalised_minimum(objective, strength, start, stopping)
+            if not isinstance(rows, MemorySource):
+                return minimise(
+                    HingeObjective(HingeLoss(), strength, rows, centre, self.fit_intercept), start, stopping
+                )
+            X, signs, weights = rows.chunk
+            weights = np.ones(len(signs)) if weights is None else weights
+            problem = Problem(X, signs, weights, squared, strength, centre, self.fit_intercept)
+            return minimise_hinge(problem, start, stopping)
 
         with stopping:
             theta, iterations = one_against_all(solve, rows, present, self._start(centre), stopping)
-        self._set_model(theta, centre, rows.X.dtype)
+        self._set_model(theta, centre, float_type(rows))
         self.n_iter_ = int(iterations.max())
         return self

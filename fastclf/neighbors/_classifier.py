@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
 from fastclf._features import checked_features
+from fastclf._predicting import Classifier, chunkwise
 from fastclf._targets import checked_weights, encoded_labels
 from fastclf.neighbors._supervised import Array, NeighborModel, output_columns
 
 
-class KNeighborsClassifier(ClassifierMixin, NeighborModel):
+class KNeighborsClassifier(Classifier, NeighborModel):
     """The vote of the exact k nearest training rows, for one output or several.
 
     The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
@@ -29,7 +29,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborModel):
         return tags
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Remember the rows. A weight multiplies a row's vote, and a row of weight zero is no neighbour."""
         X, columns = checked_features(self, X, fitting=True), output_columns(y) or []
         self.outputs_2d_ = len(columns) > 1
@@ -47,6 +47,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborModel):
             return list(zip(self.classes_, self._labels, strict=True))
         return [(self.classes_, self._labels)]
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """The class with the most votes; a tie goes to the first in `classes_`."""
 
@@ -57,6 +58,7 @@ class KNeighborsClassifier(ClassifierMixin, NeighborModel):
 
         return self._summarised(X, None, winners)[0]
 
+    @chunkwise
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the votes, in the order of `classes_`; for several outputs, a list of such arrays."""
         check_is_fitted(self)

@@ -86,7 +86,7 @@ class _NeighborsCV(NeighborModel):
         return self.n_neighbors_
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Remember all rows, and score every k. Weights count in the predictions and in the scores."""
         if not len(self.n_neighbors) or not all(isinstance(k, Integral) and int(k) > 0 for k in self.n_neighbors):
             raise ValueError(f"n_neighbors must be a list of positive integers, but is {self.n_neighbors!r}.")

@@ -3,23 +3,23 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
 from fastclf._features import checked_features
+from fastclf._predicting import Regressor, chunkwise
 from fastclf._targets import checked_weights, regression_targets
 from fastclf.neighbors._supervised import Array, NeighborModel, output_columns
 
 
-class KNeighborsRegressor(RegressorMixin, NeighborModel):
+class KNeighborsRegressor(Regressor, NeighborModel):
     """The weighted mean over the exact k nearest training rows, for one output or several.
 
     The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
     """
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Remember the rows. A weight multiplies a row's part in a mean, and a row of weight zero is no neighbour."""
         X, columns = checked_features(self, X, fitting=True), output_columns(y)
         targets = np.array([regression_targets(column, X.shape[0]) for column in columns or [y]])
@@ -35,6 +35,7 @@ class KNeighborsRegressor(RegressorMixin, NeighborModel):
         means = np.column_stack(sums) / strengths.sum(axis=1, keepdims=True)
         return [means if self._targets.ndim == 2 else means[:, 0]]
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """The mean target of each query's neighbours, shaped as y was."""
         check_is_fitted(self)

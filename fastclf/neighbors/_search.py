@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative
 from fastclf._estimator import PackedEstimator
 from fastclf._features import Features, check_values, checked_features
 from fastclf._jobs import N_JOBS, threads_for
+from fastclf._predicting import chunkwise
 from fastclf.neighbors._metric import effective_metric, kernel_metric
 from fastclf.solvers.nearest._choice import choose_index
 from fastclf.solvers.nearest._index import Array, Index, Neighbourhoods
@@ -131,6 +132,7 @@ class NeighborSearch(PackedEstimator):
                 result[part] = piece
         return results
 
+    @chunkwise
     def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
         """The distances and row numbers of each query's nearest training rows, nearest first.
 

@@ -103,7 +103,6 @@ class HingeLoss(SquaredLoss):
     """
 
     smooth: bool = False
-    all_labels: np.ndarray | None = None
 
     @property
     def code(self) -> int:  # type: ignore[override]
@@ -118,9 +117,3 @@ class HingeLoss(SquaredLoss):
         """1 for the rows on the curved piece, else 0."""
         shortfalls = (labels - scores) * np.sign(labels)
         return ((shortfalls >= 0) & (shortfalls <= (1 if self.smooth else math.inf))).astype(np.float64)
-
-    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """It depends on the labels, so it is an upper bound unless the scores are those of `all_labels`."""
-        if self.all_labels is None or len(self.all_labels) != scores.shape[1]:
-            return np.ones_like(scores)
-        return self.is_curved(scores, self.all_labels)

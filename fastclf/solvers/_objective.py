@@ -121,6 +121,10 @@ class Objective:
         """The Hessian's product with a direction, from one pass."""
         return self.constrained(self._pass(theta, direction)[1] + self.ridges() * direction)
 
+    def row_curvatures(self, scores: Array, labels: Array) -> Array:
+        """Each row's second derivative of a loss with one output, shaped like the scores."""
+        return self.loss.curvature(scores, *np.zeros((2, 1), np.intp))
+
     def _chunk_curvatures(
         self, chunk: Chunk, theta: Array, first: Array, second: Array, moments: Callable[..., Array]
     ) -> Array:

@@ -3,13 +3,13 @@
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
 from fastclf._features import Features
+from fastclf._predicting import Classifier, chunkwise
 from fastclf._targets import checked_weights, class_factors, encoded_labels, weighted_classes
 from fastclf.solvers._stopping import Stopping
 from fastclf.svm._machine import KernelMachine
@@ -36,7 +36,7 @@ def _wants_probability(estimator: Any) -> bool:
     return True
 
 
-class KernelClassifier(ClassifierMixin, KernelMachine):
+class KernelClassifier(Classifier, KernelMachine):
     """A support vector classifier, one against one."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -74,6 +74,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         self.classes_, self.class_weight_, (self.probA_, self.probB_) = classes, factors, sigmoids.T.copy()
         self._keep(X, C, solver, model)
 
+    @chunkwise
     def decision_function(self, X: Any) -> Array:
         """With two classes, a score that favours the second. Else one for each class ("ovr") or pair ("ovo")."""
         shape = self.decision_function_shape
@@ -81,6 +82,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
             X, lambda X, index: class_scores(self._packed.exact(X, index), len(self.classes_), shape)
         )
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """The class that wins most pairs, or with `probability=True` the most probable one.
 
@@ -97,6 +99,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return winners(self._packed, X, index, len(self.classes_), self.break_ties)
 
     @available_if(_wants_probability)
+    @chunkwise
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
         check_is_fitted(self)
@@ -105,6 +108,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         return self._over_chunks(X, self._probabilities)
 
     @available_if(_wants_probability)
+    @chunkwise
     def predict_log_proba(self, X: Any) -> Array:
         """The probabilities' logarithms."""
         with np.errstate(divide="ignore"):

@@ -56,7 +56,7 @@ class SVC(KernelClassifier):
         self.max_time = max_time
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
         with Stopping.of(self) as stopping:
             self._fit_at(self._training(X, y, sample_weight), self.C, self.gamma, stopping)

@@ -107,7 +107,7 @@ class SVCCV(KernelClassifier):
         self.max_time = max_time
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the grid, then fit all rows at its best point. Weights count in the fits and in the scores."""
         with Stopping.of(self) as stopping:
             training = self._training(X, y, sample_weight)

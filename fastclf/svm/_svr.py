@@ -4,11 +4,11 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _num_samples
 
 from fastclf._estimator import fitting
+from fastclf._predicting import Regressor, chunkwise
 from fastclf._targets import checked_weights, regression_targets
 from fastclf.solvers._dual import Problems
 from fastclf.solvers._stopping import Stopping
@@ -16,7 +16,7 @@ from fastclf.svm._machine import KernelMachine
 from fastclf.svm._model import Array, Model
 
 
-class SVR(RegressorMixin, KernelMachine):
+class SVR(Regressor, KernelMachine):
     """Support vector regression, which ignores errors within `epsilon`.
 
     The arguments and attributes are those of scikit-learn's class; docs/svm.md lists them. `tol` bounds the
@@ -62,7 +62,7 @@ class SVR(RegressorMixin, KernelMachine):
         self.max_time = max_time
 
     @fitting
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
         with Stopping.of(self) as stopping:
             X = self._examples(X, fitting=True)
@@ -86,6 +86,7 @@ class SVR(RegressorMixin, KernelMachine):
             )
         return self
 
+    @chunkwise
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64."""
         return self._over_chunks(X, lambda X, index: self._packed.exact(X, index)[0])

@@ -18,6 +18,9 @@ class HingeObjective(Objective):
 
     loss: HingeLoss
 
+    def row_curvatures(self, scores: Array, labels: Array) -> Array:
+        return self.loss.is_curved(scores, labels)
+
     def _chunk_curvatures(self, chunk: Chunk, theta: Array, *arguments: Any) -> Array:
         weights = self.loss.is_curved(linear_scores(kernel_matrix(chunk.X), self.centre, theta)[0], chunk.labels)
         if chunk.weights is not None:

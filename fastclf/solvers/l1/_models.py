@@ -136,6 +136,7 @@ class ColumnModel:
         self.shift, padding = self._X.shift, (0, -objective.rows % OCTET)
         self._weights = objective.boost * (np.ones(objective.rows) if rows.weights is None else rows.weights)
         self._padded = np.pad(rows.labels.astype(np.float64), padding), np.pad(self._weights, padding)
+        self._labels = rows.labels
         self._scored: tuple[Array, Array] = np.empty(0), np.empty(0)
         self._last: tuple[Point, Array] | None = None  # with its target
         self._wariness, self._struggles = 1.0, 0
@@ -180,7 +181,7 @@ class ColumnModel:
         """
         weights = self._weights
         if len(scores) == 1:
-            own = weights * self._objective.loss.curvature(scores, *np.zeros((2, 1), np.intp))
+            own = weights * self._objective.row_curvatures(scores, self._labels)
             own += caution * own.sum() / weights.sum() * weights
             return own, own[:0], own.sum(keepdims=True)
         shares = np.exp(scores - scores.max(axis=0))

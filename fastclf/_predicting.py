@@ -1,0 +1,75 @@
+"""Prediction and scores that also take files and Dask collections."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf.data._answering import answers, tallies
+from fastclf.data._opening import is_elsewhere
+from fastclf.data._source import Array, Chunk
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def chunkwise(method: Method) -> Method:
+    """For a method whose answer has a row for each row of X."""
+    name = method.__name__
+
+    @wraps(method)
+    def anywhere(model: Any, *args: Any, **keywords: Any) -> Any:
+        X = args[0] if args else keywords.get("X")
+        if not is_elsewhere(X):
+            return method(model, *args, **keywords)
+        check_is_fitted(model)
+        keywords.pop("X", None)
+        rest = args[1:]
+        return answers(model, X, lambda model, rows: getattr(model, name)(rows, *rest, **keywords))
+
+    return cast(Method, anywhere)
+
+
+def _hits(model: Any, chunk: Chunk) -> tuple[float, float]:
+    weight = len(chunk.labels) if chunk.weights is None else chunk.weights.sum()
+    return ClassifierMixin.score(model, *chunk) if weight else 0.0, weight
+
+
+class Classifier(ClassifierMixin):
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The accuracy. A source brings its own y."""
+        if not is_elsewhere(X):
+            return super().score(X, y, sample_weight)
+        check_is_fitted(self)
+        accuracies, weights = zip(*tallies(self, X, y, sample_weight, _hits), strict=True)
+        return float(np.average(accuracies, weights=weights))
+
+
+def _squares(model: Any, chunk: Chunk) -> Array:
+    """For each target: the rows, their weight, the mean, and the squares about it and about the predictions."""
+    rows, predicted = len(chunk.labels), model.predict(chunk.X)
+    y, weights = chunk.labels.astype(np.float64).reshape(rows, -1), chunk.weights
+    if predicted.size != y.size:
+        raise ValueError(f"y has {y.shape[1]} targets, but the model predicts {predicted.size // rows}.")
+    weights = np.ones(rows) if weights is None else weights
+    # From a base, so that a constant target keeps its mean exactly.
+    mean = y[0] + weights @ (y - y[0]) / (weights.sum() or 1)
+    errors = weights @ (y - predicted.reshape(y.shape)) ** 2
+    return np.array(np.broadcast_arrays(rows, weights.sum(), mean, weights @ (y - mean) ** 2, errors))
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """R², averaged over the targets. A source brings its own y."""
+        if not is_elsewhere(X):
+            return super().score(X, y, sample_weight)
+        check_is_fitted(self)
+        rows, weights, means, spreads, errors = np.stack(tallies(self, X, y, sample_weight, _squares), axis=1)
+        if rows[:, 0].sum() < 2:
+            return float("nan")
+        means = means - means[0]
+        between = weights * (means - np.average(means, 0, weights)) ** 2
+        total, error = (spreads + between).sum(axis=0), errors.sum(axis=0)
+        return float(np.where(total > 0, 1 - error / np.where(total > 0, total, 1), error == 0).mean())

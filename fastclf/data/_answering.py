@@ -1,0 +1,76 @@
+"""A fitted model's answers for rows in files or on a cluster, chunk by chunk."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._features import BadValue
+from fastclf.data._opening import given_labels, given_weights, opened
+from fastclf.data._reading import read
+from fastclf.data._source import Chunk, Result
+from fastclf.data._table import Layout, Table
+
+
+def _read(table: Table, model: Any, labelled: bool, use: Callable[[Iterator[Chunk]], Result]) -> Result:
+    names = getattr(model, "feature_names_in_", None)
+    trained = Layout(model.n_features_in_, None if names is None else tuple(names), vars(model).get("_first_index"))
+    reader = table.reader(trained, labelled)
+    try:
+        return read(table, reader, use, bool(getattr(model, "verbose", False)))
+    except BadValue:
+        reader.name_bad_cell()
+        raise
+
+
+def unnamed(model: Any) -> Any:
+    """A snapshot of the model that takes plain arrays without a warning. It shares the model's arrays."""
+    twin = object.__new__(type(model))
+    vars(twin).update(vars(model))
+    vars(twin).pop("feature_names_in_", None)
+    return twin
+
+
+def _stacked(answers: Any) -> Any:
+    """Each answer is an array, or a list or tuple of arrays."""
+    if isinstance(answers[0], list | tuple):
+        return type(answers[0])(map(_stacked, zip(*answers, strict=True)))
+    return sparse.vstack(answers, "csr") if sparse.issparse(answers[0]) else np.concatenate(answers)
+
+
+def answers(model: Any, X: Any, ask: Callable[[Any, Any], Any]) -> Any:
+    """`ask(model, rows)` for all rows: in memory for a table, and lazy for a Dask collection."""
+    if not isinstance(X, Table):
+        from fastclf.data import _dask
+
+        return _dask.lazy_answers(model, X, ask)
+    twin = unnamed(model)
+    return _stacked(_read(X, model, False, lambda chunks: [ask(twin, chunk.X) for chunk in chunks]))
+
+
+def tallies(model: Any, X: Any, y: Any, sample_weight: Any, tally: Callable[[Any, Chunk], Result]) -> list[Result]:
+    """`tally(model, chunk)` for each chunk, under its own labels."""
+    if isinstance(X, Table):
+        twin = unnamed(model)
+        return _read(X, model, y is None, lambda chunks: [tally(twin, c) for c in _given(chunks, y, sample_weight)])
+    from fastclf.data import _dask
+
+    twin = _dask.for_workers(model, X)
+    with opened(X, y, sample_weight, labelled=True, verbose=False, needer=None) as (source, _):
+        return source.map(lambda chunk: tally(twin, chunk))
+
+
+def _given(chunks: Iterator[Chunk], y: Any, sample_weight: Any) -> Iterator[Chunk]:
+    """The chunks with the labels and weights that the user has in memory, if any."""
+    given: dict[str, Any] = {} if y is None else {"labels": given_labels(y)}
+    if sample_weight is not None:
+        given["weights"] = given_weights(sample_weight, np.size(sample_weight))
+    stop = 0
+    for chunk in chunks:
+        first, stop = stop, stop + len(chunk.labels)
+        if all(stop <= len(whole) for whole in given.values()):
+            yield chunk._replace(**{name: whole[first:stop] for name, whole in given.items()})
+    if any(len(whole) != stop for whole in given.values()):
+        lengths = [stop, *map(len, given.values())]
+        raise ValueError(f"Found input variables with inconsistent numbers of samples: {lengths}")
