@@ -20,6 +20,7 @@ class Header:
     def __init__(self, path: Path, names: Sequence[str], named: bool = True, spare: Collection[int] = ()) -> None:
         self.path, self.names, self.named = path, names, named
         self.ordinary = [position for position in range(len(names)) if position not in spare]
+        self.advice = ""  # for a reader that doubts these are the columns
         self._exact: dict[str, list[int]] = {}
         self._loose: dict[str, list[int]] = {}
         for position, name in enumerate(names if named else ()):
@@ -44,10 +45,11 @@ class Header:
 
     def listing(self) -> str:
         if not self.named:
-            return f"It has {len(self.names)} columns and no header: give positions from 0, or pass header=True."
+            count = len(self.names)
+            return f"It has {count} columns and no header: give positions from 0, or pass header=True.{self.advice}"
         more = len(self.names) - _MOST_LISTED
         listed = ", ".join(map(repr, self.names[:_MOST_LISTED]))
-        return f"Its columns are {listed}{f' and {more} more' if more > 0 else ''}."
+        return f"Its columns are {listed}{f' and {more} more' if more > 0 else ''}.{self.advice}"
 
 
 class Choice(NamedTuple):
@@ -100,6 +102,24 @@ class Request:
             column for column in self.targets if (header.matches(column) if isinstance(column, str) else has_more)
         ]
         return [header.find(column, "the target") for column in present]
+
+
+def same_columns(header: Header, first: Header, choice: Choice) -> list[int]:
+    """Where a later file has the features and targets that were chosen in the first."""
+    chosen = choice.features + choice.targets
+    if header.named != first.named:
+        named, unnamed = (header, first) if header.named else (first, header)
+        raise ValueError(f"{named.path} has a header, but {unnamed.path} has none.")
+    if not header.named:
+        if len(header.names) != len(first.names):
+            raise ValueError(f"{header.path} has {len(header.names)} columns, but {first.path} {len(first.names)}.")
+        return chosen
+    found = [header.find(first.names[position], f"as in {first.path}") for position in chosen]
+    # Otherwise the features would depend on which file comes first.
+    for position in set(header.ordinary).difference(found) if choice.all_others else ():
+        if not first.matches(name := header.names[position]):
+            raise ValueError(f"{header.path} has a column {name!r} that {first.path} lacks. Choose with columns=.")
+    return found
 
 
 def _listed(given: Columns | None, option: str) -> list[Column]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastclf.data._arrow import Piece, batch_rows, chunks_of, label_array, optional, stacked, target_matrix
-from fastclf.data._columns import Columns, Header, Request
+from fastclf.data._columns import Columns, Header, Request, same_columns
 from fastclf.data._folders import files_in, partition_values
 from fastclf.data._source import Chunk
 from fastclf.data._table import Layout, PathLike, Reader, Table
@@ -72,7 +72,7 @@ class _ParquetReader(Reader):
                 self.layout, first = choice.layout, header
                 chosen = choice.features + choice.targets
             else:
-                chosen = _same_columns(header, first, choice.features + choice.targets, choice.all_others)
+                chosen = same_columns(header, first, choice)
             self._admit(path, [(header.names[position], types[position]) for position in chosen])
             self._parts.append(_Part(path, [header.names[position] for position in chosen], constants))
             self._rows += rows
@@ -162,17 +162,6 @@ def _footer(path: Path, values: dict[str, Any]) -> tuple[int, Header, list[Any],
     names = [name for name, _ in fields]
     spare = [position for position, name in enumerate(names) if name in index]
     return rows, Header(path, names, spare=spare), [arrow_type for _, arrow_type in fields], constants
-
-
-def _same_columns(header: Header, first: Header, chosen: list[int], all_others: bool) -> list[int]:
-    """Where a later file has the first file's chosen columns."""
-    role = f"as in {first.path}"
-    found = [header.find(first.names[position], role) for position in chosen]
-    # Otherwise the features would depend on which file comes first.
-    for position in set(header.ordinary).difference(found) if all_others else ():
-        if not first.matches(name := header.names[position]):
-            raise ValueError(f"{header.path} has a column {name!r} that {first.path} lacks. Choose with columns=.")
-    return found
 
 
 def _numpy_type(arrow_type: Any) -> np.dtype | None:
