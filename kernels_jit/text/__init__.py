@@ -1,0 +1,1 @@
+"""Reading numbers and lines of LIBSVM text from bytes."""
