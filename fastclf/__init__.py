@@ -13,6 +13,7 @@ from fastclf.neighbors._classifier import KNeighborsClassifier
 from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
 from fastclf.neighbors._regressor import KNeighborsRegressor
 from fastclf.neighbors._unsupervised import NearestNeighbors
+from fastclf.svm._nystroem import NystroemSVC
 from fastclf.svm._svc import SVC
 from fastclf.svm._svc_cv import SVCCV
 from fastclf.svm._svr import SVR
@@ -33,6 +34,7 @@ __all__ = [
     "LogisticRegression",
     "LogisticRegressionCV",
     "NearestNeighbors",
+    "NystroemSVC",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",

@@ -1,0 +1,174 @@
+"""A kernel classifier for more rows than the exact one can take."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf._estimator import PackedEstimator, fitting
+from fastclf._features import Features, check_values, checked_features
+from fastclf._jobs import serial_blas, threads_for
+from fastclf._predicting import Classifier, chunkwise
+from fastclf.data._source import Array, Source, all_targets
+from fastclf.data._training import class_weighted, classified
+from fastclf.gram._choice import built_in_gram
+from fastclf.gram._formula import KERNELS
+from fastclf.gram._interface import Gram
+from fastclf.gram._landmarks import Landmarks
+from fastclf.solvers._stopping import Stopping
+from fastclf.solvers.hinge._landmark_newton import minimise_on_landmarks
+from fastclf.solvers.hinge._landmark_passes import LandmarkPasses
+from fastclf.svm._expansion import Expansion
+from fastclf.svm._gamma import source_gamma
+from fastclf.svm._machine import KernelMachine
+from kernels_jit.gram import Weights
+
+MOST_COMPONENTS = 10_000
+_HESSIAN_ELEMENTS = 1 << 23  # of the classes that are solved together
+_NEVER = -1e30  # the score of a class without weight
+
+
+class NystroemSVC(Classifier, PackedEstimator):
+    """A support vector classifier within the span of `n_components` random rows, each class against all others.
+
+    It minimises C × Σ max(0, 1 − y × score)² + ½ ‖f‖², as `LinearSVC` does on Nyström's features. It holds no more
+    than `cache_size` megabytes of kernel values. docs/large-data.md lists the arguments and attributes.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **{name: rules for name, rules in KernelMachine._parameter_constraints.items() if name != "shrinking"},
+        "C": [Interval(Real, 1e-300, None, closed="left")],
+        "kernel": [StrOptions(set(KERNELS))],
+        "n_components": [Interval(Integral, 1, MOST_COMPONENTS, closed="both")],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "random_state": ["random_state"],
+    }
+    _reads_chunks = True
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        n_components: int = 500,
+        tol: float = 1e-4,
+        cache_size: float = 512,
+        class_weight: Any = None,
+        verbose: bool = False,
+        max_iter: int = 1000,
+        random_state: Any = 0,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.n_components = n_components
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.max_time = max_time
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @fitting
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the model. Weights scale the rows' losses; any row with weight is as likely a landmark as another."""
+        stopping = Stopping.of(self)
+        rows, self.classes_ = classified(self, X, y, sample_weight)
+        rows.map(lambda chunk: check_values(chunk.X))
+        gamma = 1.0 if self.kernel == "linear" else source_gamma(self.gamma, rows)
+        self._kernel = self.kernel, gamma, self.coef0, self.degree
+        rows, present = class_weighted(rows, self.classes_, self.class_weight)
+        # Overflow is found by looking at the results.
+        with stopping, serial_blas(), np.errstate(over="ignore", invalid="ignore"):
+            drawn = self._drawn(rows)
+            candidates = rows.take(drawn).X
+            landmarks = Landmarks.among(candidates, self._gram)
+            positives = np.arange(len(present))[len(present) == 2 :]
+            start = self._start(drawn, landmarks, len(positives))
+            theta = self._solve(LandmarkPasses(rows, landmarks, positives), present[positives], start, stopping)
+            self.dual_coef_, self.intercept_ = theta[:, :-1] @ landmarks.turn.T, theta[:, -1].copy()
+        self._candidates, self._theta = drawn, theta
+        self.component_indices_, components = drawn[landmarks.kept], candidates[landmarks.kept]
+        self.components_ = sparse.csr_matrix(components) if sparse.issparse(components) else components
+        self._packed = self._pack()
+        return self
+
+    def _gram(self, landmarks: Features) -> Gram:
+        name, *parameters = self._kernel
+        return built_in_gram(landmarks, KERNELS[name], KERNELS[name].kernel(*parameters))
+
+    def _drawn(self, rows: Source) -> Array:
+        """The candidates' row numbers, which do not depend on the chunks. A warm start keeps the last ones."""
+        weighted = all(rows.map_labels(lambda _, weights: weights is None or weights.all()))
+        eligible = None if weighted else np.flatnonzero(np.asarray(all_targets(rows)[1]))
+        total = rows.shape[0] if eligible is None else len(eligible)
+        count, last = min(self.n_components, total), getattr(self, "_candidates", np.empty(0))
+        if self.warm_start and len(last) == count and last[-1] < rows.shape[0]:
+            return last
+        generator = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        drawn = np.sort(generator.choice(total, count, replace=False))
+        return drawn if eligible is None else eligible[drawn]
+
+    def _start(self, drawn: Array, landmarks: Landmarks, models: int) -> Array | None:
+        if not (self.warm_start and hasattr(self, "_theta") and len(self._theta) == models):
+            return None
+        usable = np.array_equal(self.component_indices_, drawn[landmarks.kept]) and self._theta.min() > _NEVER
+        return self._theta if usable else None
+
+    def _solve(self, passes: LandmarkPasses, present: Array, start: Array | None, stopping: Stopping) -> Array:
+        theta, self.n_iter_ = np.zeros((len(present), passes.width + 1)), 0
+        theta[:, -1], models = _NEVER, np.flatnonzero(present)
+        groups = np.array_split(models, min(len(models), -(-len(models) * passes.width**2 // _HESSIAN_ELEMENTS)))
+        for done, group in enumerate(groups):
+            with stopping.part(done / len(groups), 1 / len(groups)):
+                theta[group], iterations = minimise_on_landmarks(
+                    LandmarkPasses(passes.source, passes.landmarks, passes.positives[group]),
+                    0.5 / float(self.C),
+                    None if start is None else start[group],
+                    self.cache_size * 2.0**20,
+                    stopping,
+                )
+            self.n_iter_ = max(self.n_iter_, iterations)
+        return theta
+
+    def _pack(self) -> Expansion:
+        landmarks, (outputs, count) = self.components_, self.dual_coef_.shape
+        gram = self._gram(sparse.csr_array(landmarks) if sparse.issparse(landmarks) else landmarks)
+        weights = Weights(self.dual_coef_, np.array([0, count]), np.arange(outputs)[None])
+        return Expansion(gram, np.arange(count), weights, self.intercept_)
+
+    @chunkwise
+    def decision_function(self, X: Any) -> Array:
+        """The scores: one for each row with two classes, else one for each row and class."""
+        check_is_fitted(self)
+        X = checked_features(self, X, fitting=False)
+        check_values(X)
+        with threads_for(self.n_jobs):
+            scores = np.concatenate([self._packed.exact(X, at).T for at in self._packed.chunks(np.arange(X.shape[0]))])
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    @chunkwise
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)]
