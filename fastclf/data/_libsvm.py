@@ -83,7 +83,7 @@ class _LibsvmReader(Reader):
         if self._first_dropped:
             known = f"the model's indices, {self._base} to {self._base + self.layout.width - 1}"
             message = f"{self._table.path}, {self._first_dropped} is outside {known}. All such entries are ignored."
-            warnings.warn(message, UserWarning, stacklevel=2)
+            warnings.warn(message, UserWarning, stacklevel=1)  # the reading thread's stack has no frame of the user's
 
     def _batches(self) -> Iterator[Chunk]:
         """Each block's rows. They have MAX_FEATURES columns, so that they can be joined before the width is known."""

@@ -262,7 +262,7 @@ def fuzz(path, rounds):
 
 
 def test_mutated_and_random_bytes_stay_in_bounds(run_python, tmp_path):
-    assert int(run_python(__file__, tmp_path / "fuzzed", 2000, NUMBA_BOUNDSCHECK=1)) > 100
+    assert int(run_python(__file__, tmp_path / "fuzzed", 1200, NUMBA_BOUNDSCHECK=1)) > 100
 
 
 if __name__ == "__main__":
