@@ -1,4 +1,4 @@
-"""What the three cost reports share: a stopwatch, Linux's memory figures, and the command line."""
+"""What the cost reports share: a stopwatch, Linux's memory figures, and the command line."""
 
 import argparse
 import ctypes

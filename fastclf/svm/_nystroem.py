@@ -42,7 +42,7 @@ class NystroemSVC(Classifier, PackedEstimator):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: rules for name, rules in KernelMachine._parameter_constraints.items() if name != "shrinking"},
         "C": [Interval(Real, 1e-300, None, closed="left")],
-        "kernel": [StrOptions(set(KERNELS))],
+        "kernel": [StrOptions(set(KERNELS) - {"sigmoid"})],
         "n_components": [Interval(Integral, 1, MOST_COMPONENTS, closed="both")],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "random_state": ["random_state"],
@@ -92,6 +92,8 @@ class NystroemSVC(Classifier, PackedEstimator):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. Weights scale the rows' losses; any row with weight is as likely a landmark as another."""
+        if self.kernel == "poly" and self.coef0 < 0:
+            raise ValueError("Landmarks need a positive definite kernel, so coef0 must not be negative. Use SVC.")
         stopping = Stopping.of(self)
         rows, self.classes_ = classified(self, X, y, sample_weight)
         rows.map(lambda chunk: check_values(chunk.X))

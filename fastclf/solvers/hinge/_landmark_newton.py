@@ -15,6 +15,7 @@ from fastclf.solvers.hinge._landmark_passes import LandmarkPasses
 _SAMPLE_SHARE = 6  # one row in so many gives the start
 _LEAST_SAMPLE = 1000
 _SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.1, 12
+_MOST_SEARCHES, _MOST_BEND = 12, 4
 _LENGTHS = np.array([0, *4.0 ** np.arange(-6, -1), 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1, 1.5, 2.5])
 
 
@@ -47,12 +48,9 @@ def _descend(passes: LandmarkPasses, ridges: Array, theta: Array, stopping: Stop
         going = gaps > max(stopping.tol, ROUNDING_GAP)
         if not going.any() or stopping.exhausted(iterations):
             return Solution(theta, iterations)
-        live, steps, pulls = live[going], steps[going], pulls[going]
+        live, steps = live[going], steps[going]
         passes, last = replace(passes, positives=positives[live]), theta[live]
-        slopes = passes.slopes_along(last, steps, _LENGTHS) + (pulls * steps).sum(axis=1, keepdims=True)
-        slopes += (ridges * steps**2).sum(axis=1, keepdims=True) * _LENGTHS
-        lengths = np.array([_least_along(row) for row in slopes])
-        theta[live] += lengths[:, None] * steps
+        theta[live] += _best_lengths(passes, ridges, last, steps)[:, None] * steps
         if np.array_equal(theta[live], last):
             stopping.fall_short(f"Rounding allows no further progress at a gap of {gaps.max():.1e}. Lower C.")
             return Solution(theta, iterations)
@@ -62,6 +60,18 @@ def _descend(passes: LandmarkPasses, ridges: Array, theta: Array, stopping: Stop
         iterations += 1
 
 
-def _least_along(slopes: Array) -> float:
-    """The length at which the slope, which only rises, passes zero."""
-    return float(np.interp(0, np.maximum.accumulate(slopes), _LENGTHS))
+def _best_lengths(passes: LandmarkPasses, ridges: Array, theta: Array, steps: Array) -> Array:
+    """Where each model's slope along its step passes zero. One pass tries many lengths, and as a rule is enough."""
+    lengths, models = np.tile(_LENGTHS, (len(theta), 1)), np.arange(len(theta))[:, None]
+    first, second = ((ridges * steps * other).sum(axis=1, keepdims=True) for other in (theta, steps))
+    for _ in range(_MOST_SEARCHES):
+        slopes, curvatures = passes.along(theta, steps, lengths)
+        slopes, curvatures = slopes + first + second * lengths, curvatures + second
+        ends = (slopes < 0).sum(axis=1, keepdims=True).clip(1, len(_LENGTHS) - 1) + np.array([-1, 0])
+        (short, long), (falling, rising), (gentle, sharp) = (a[models, ends].T for a in (lengths, slopes, curvatures))
+        share = np.divide(falling, falling - rising, out=np.zeros(len(theta)), where=rising > falling).clip(0, 1)
+        # A heavy row that enters between the ends bends the slope, and a straight line would stop short of it for ever.
+        if ((sharp <= _MOST_BEND * gentle) | (rising <= 0)).all():
+            break
+        lengths = np.linspace(short, long, len(_LENGTHS), axis=1)
+    return short + share * (long - short)

@@ -102,16 +102,20 @@ class LandmarkPasses:
             raise ValueError("The kernel's values overflow. Scale X and the weights, or lower gamma or degree.")
         return sums
 
-    def slopes_along(self, theta: Array, step: Array, lengths: Array) -> Array:
-        """The derivative of each model's summed loss along its step, with a column for each length."""
+    def along(self, theta: Array, step: Array, lengths: Array) -> Array:
+        """The first and second derivatives of each model's summed loss, at its row of lengths along its step."""
         duals = self._duals(theta, step)
 
-        def slopes(chunk: Chunk, rows: Array) -> Array:
+        def derivatives(chunk: Chunk, rows: Array) -> Array:
             _, weights, _, (margins, gains) = self._block(chunk, rows, duals)
-            pulls = -weights * gains
-            return np.array([np.einsum("kr,kr->k", np.maximum(1 - margins - t * gains, 0), pulls) for t in lengths]).T
+            shortfalls = np.maximum(1 - margins[:, None] - lengths[:, :, None] * gains[:, None], 0)
+            pulls = (weights * gains)[:, :, None]
+            return np.array([-(shortfalls @ pulls), np.sign(shortfalls) @ (pulls * gains[:, :, None])])[..., 0]
 
-        return self._total(lambda chunk, rows: np.sum(_in_blocks(partial(slopes, chunk), rows, self.width), axis=0))
+        def summand(chunk: Chunk, rows: Array) -> Array:
+            return np.sum(_in_blocks(partial(derivatives, chunk), rows, self.width + lengths.size), axis=0)
+
+        return self._total(summand)
 
     def advance(self, last: Array | None, theta: Array) -> tuple[Array, Array, Array]:
         """Each model's summed loss and its gradient at θ, and how its Hessian has changed since the `last` θ."""
