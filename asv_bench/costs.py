@@ -28,6 +28,12 @@ def seconds_in_turn(*calls: Callable[[], Any], runs: int = 3, pause: float = 0.2
     return np.min([[seconds(call) for call in calls] for _ in range(runs)], axis=0).tolist()
 
 
+def read_all(source: Any) -> None:
+    """Parse a source's file, and keep nothing."""
+    for _ in source.reader(None, True):
+        pass
+
+
 def _megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 

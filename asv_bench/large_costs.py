@@ -22,7 +22,7 @@ import fastclf
 from fastclf.data import from_libsvm, from_npy, from_parquet
 
 from . import datasets, large_files
-from .costs import least_seconds, peak_megabytes, report, seconds_in_turn
+from .costs import least_seconds, peak_megabytes, read_all, report, seconds_in_turn
 from .data import Data
 from .quality import logistic_objective
 
@@ -110,11 +110,6 @@ def cluster(shrink: int) -> None:
                     seconds = least_seconds(partial(model.fit, *lazy), 5 if name == "fastclf" else 2)
                     kind = "correlated" if correlated else "white"
                     print(f"{kind}, {name}: {seconds:.3g} s, objective {_objective(model, X, y):.10g}", flush=True)
-
-
-def read_all(source: Any) -> None:
-    for _ in source.reader(None, True):
-        pass
 
 
 def libsvm(shrink: int) -> None:
