@@ -1,12 +1,14 @@
 """Newton steps for many coefficients, without their Hessian."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from fastclf.solvers._curvature import MOST_PROMISE, Blocks, finite, floored, inverse_or_zero
+from fastclf.solvers._curvature import MOST_PROMISE, Blocks, inverse_or_zero
 from fastclf.solvers._directions import MOST_SHRINKAGE, ROUNDING_GAP
 from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._outliers import Outliers
 from fastclf.solvers._stopping import Stopping
 
 _WORST_CONDITION = 1e10  # assumed of a Hessian with unit diagonal, where the penalty gives no better bound
@@ -21,15 +23,17 @@ class TruncatedNewton:
     def __init__(self, objective: Objective, stopping: Stopping) -> None:
         self._objective, self._stopping = objective, stopping
         self._products, self._struggled = 0, False
+        self._outliers = Outliers(objective, stopping)
 
     def step(self, point: Point, struggling: bool, kept: float = 0) -> Array:
         """`kept` counts the rows for each block, if there are to be blocks."""
         objective, theta = self._objective, point.theta
+        diagonal, walls = self._outliers.split(point)
         # One scale for all classes of a column keeps the scaled residual among the allowed moves.
-        diagonal = floored(finite(objective.hessian_diagonal(theta), objective), point)
         scales = inverse_or_zero(diagonal.mean(axis=0))
         step, residual = np.zeros_like(theta), -point.gradient
         solve = Blocks(objective, point, kept, diagonal / 2).solve if kept else scales.__mul__
+        solve = partial(walls.solve, rough=solve) if walls else solve
         direction = solve(residual)
         size = first_size = np.vdot(residual, direction)
         gain, negligible = 0.0, max(self._stopping.tol, ROUNDING_GAP) ** 2 * point.value
@@ -38,7 +42,8 @@ class TruncatedNewton:
         self._struggled = struggling
         for products in range(1, 4 * theta.size):
             self._products = products
-            product = objective.hessian_times(theta, direction)
+            product = self._outliers.others_times(theta, direction)
+            product = product + walls.times(direction) if walls else product
             curvature = np.vdot(direction, product)
             if not curvature * MOST_PROMISE * point.value > size * size:
                 # The loss is as good as straight along this direction: the line search must find its end.
@@ -62,7 +67,8 @@ class TruncatedNewton:
             if settled or size <= 1e-24 * first_size or self._stopping.out_of_time():
                 break
             direction = scaled + size / last_size * direction
-        return step
+        # The move across a wall gains too little for these products to settle it, yet it shows whether the wall holds.
+        return step + walls.solve(residual) if walls else step
 
     def _most_gain_left(self, residual: Array, scales: Array) -> float:
         """About the most that residual · Hessian⁻¹ residual can be: no coefficient curves less than the penalty."""

@@ -8,8 +8,9 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastclf import LogisticRegression
-from fastclf.solvers import _minimise
+from fastclf.solvers import _minimise, _outliers
 from fastclf.solvers._objective import Objective
+from tests import reference
 from tests.fastclf.linear.problems import drawn, excess, theta_of
 
 EXCESS = 1e-8
@@ -62,6 +63,28 @@ def test_awkward_wide_data(many_coefficients, classes, distortion):
     X[0, 1] += 1e9 * (distortion == "outlier")
     X = {"repeated rows": X[np.arange(len(X)) % 9], "zeros": 0 * X}.get(distortion, X)
     assert excess(LogisticRegression().fit(sparse.csr_array(X), y), X, y) < EXCESS
+
+
+@pytest.mark.parametrize(
+    ("classes", "seed", "columns"),
+    [(2, 0, [1]), (3, 0, [1]), (3, 2, [1]), (3, 10, [1]), (3, 0, [1, 2, 3]), (4, 1, [1])],
+)
+def test_outliers_hide_nothing_from_the_other_rows(many_coefficients, classes, seed, columns):
+    (X, y), outliers = wide(classes, seed=seed), np.zeros((70, 120))
+    outliers[0, columns] = 1
+    # The reference stops early on the larger outliers, which lower the optimum by less than 1e-8 of it.
+    best = reference.logistic_solution(X + 1e9 * outliers, y)
+    least = reference.logistic_objective(best, X + 1e9 * outliers, y)
+    model = LogisticRegression().fit(sparse.csr_array(X + 1e12 * outliers), y)
+    assert reference.logistic_objective(theta_of(model), X + 1e12 * outliers, y) < least * (1 + EXCESS)
+
+
+def test_outliers_too_many_to_set_apart_are_named(many_coefficients, monkeypatch):
+    monkeypatch.setattr(_outliers, "_MOST_BYTES", 0)
+    X, y = wide(2)
+    X[0, 1] += 1e12
+    with pytest.warns(ConvergenceWarning, match="outliers"):
+        LogisticRegression().fit(sparse.csr_array(X), y)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
