@@ -54,7 +54,7 @@ class CsvFile:
     def _columns(self, engine: Engine, block: Block) -> list[Any]:
         pa, stored = optional("pyarrow"), self._stored or [0]
         try:
-            parsed = engine.columns(block.text, self._types, stored, self._delimiter, self.decimal, self._longest)
+            parsed = self._parsed(engine, block.text, stored)
         except Refused as error:
             raise ValueError(self._fault(str(error), block.line)) from None
         found = dict(zip(stored, parsed, strict=True))
@@ -62,6 +62,15 @@ class CsvFile:
             found[position] = pa.chunked_array([pa.repeat(value, len(parsed[0]))])
         labels = [found[position].cast(pa.string()).combine_chunks() for position in self._chosen[self._numbers :]]
         return [found[position] for position in self._chosen[: self._numbers]] + labels
+
+    def _parsed(self, engine: Engine, text: str, chosen: list[int]) -> list[Any]:
+        try:
+            return engine.columns(text, self._types, chosen, self._delimiter, self.decimal, self._longest)
+        except Refused:
+            # Lines of spaces are blank too, but searching every block for them would slow the reading.
+            if self._width == 1 or (emptied := re.sub(r"(?m)^ +$", "", text)) == text:
+                raise
+        return self._parsed(engine, emptied, chosen)
 
     def _place(self, first_line: int, row: int, column: int) -> str:
         # DuckDB skips an empty line, unless it can be an empty cell.
@@ -87,10 +96,8 @@ class CsvFile:
             advice = "Is the file truncated?" if len(cells) < self._width else "Quote a cell that holds a delimiter."
             if line == self._line:
                 advice = "If the table starts further down, pass skip_rows=; for another delimiter, delimiter=."
-            return (
-                f"{path}: line {line} has {len(cells)} cells between {self._delimiter!r}, "
-                f"but the table has {self._width} columns. {advice}"
-            )
+            count = f"{len(cells)} cell{'s' * (len(cells) != 1)}"
+            return f"{path}: line {line} has {count}, not {self._width}, when split at {self._delimiter!r}. {advice}"
         position = int(converted[1])
         if not (cell := cells[position]):
             return f"{self._cell(line, position)} is missing. Fill it in, or drop the row."
@@ -98,9 +105,10 @@ class CsvFile:
         return f"{self._cell(line, position)} is {cell[:60]!r}, not {wanted}. {self._advice(cell, position, line)}"
 
     def _advice(self, cell: str, position: int, line: int) -> str:
-        other = "," if self.decimal == "." else "."
-        if re.fullmatch(r"[+-]?[\d.,]*\d(e[+-]?\d+)?", cell, re.IGNORECASE) and other in cell:
-            return f"Pass decimal={other!r} if that marks its decimals. Thousands separators are not read."
+        if re.fullmatch(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?", cell, re.IGNORECASE) and self.decimal not in cell:
+            return f"Pass decimal={',' if self.decimal == '.' else '.'!r} if that sign marks its decimals."
+        if re.fullmatch(r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?", cell):
+            return "Save the numbers without thousands separators."
         if cell == self._names[position]:
             return "Remove the repeated header."
         if line == self._line:

@@ -14,9 +14,9 @@ from fastclf.data._csv_text import Record, Text
 
 _SAMPLE_SIZE, _SAMPLE_ROWS, _SNIFFED_SIZE = 1 << 18, 1000, 1 << 15
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|true|false", re.IGNORECASE)
-_FRACTION = re.compile(r"[+-]?\d*([.,])\d+(e[+-]?\d+)?", re.IGNORECASE)
+_FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?", re.IGNORECASE)
 _COMMA_CELL = re.compile(r"(?<![^;\t|]) *[+-]?[\d.]*,\d+(e[+-]?\d+)? *(?![^;\t|])", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?")  # as pandas writes its index, and as it reads that back
 
 
@@ -55,7 +55,7 @@ def head_of(text: Text, options: Options, known: Collection[str], engine: Engine
         sample, line, delimiter = sample[declared.end() :], line + 1, delimiter or declared[1]
     delimiter = delimiter or _delimiter(sample, engine)
     records = list(islice(text.records(io.StringIO(sample), line, delimiter), _SAMPLE_ROWS))
-    records = [record for record in records if len(record.cells) > 1 or any(record.cells)]
+    records = [record for record in records if not record.blank]
     if options.skip_rows is None and options.header is not False:
         records = records[_title_rows(records) :]
     if not any(any(record.cells) for record in records):
@@ -79,15 +79,16 @@ def decimal_of(text: Text, head: Head, chosen: Sequence[int]) -> str:
     """The sign that most fractions in the chosen columns have. DuckDB does not look for it."""
     step = max(1, len(head.rows) * len(chosen) // 50_000)
     cells = [(row.line, cell) for row in head.rows[::step] for k in chosen for cell in row.cells[k : k + 1]]
-    commas = [(line, cell) for line, cell in cells if "," in cell and _FRACTION.fullmatch(cell)]
-    if len(commas) <= sum("." in cell for _, cell in cells):
-        return "."
-    if all(_THOUSANDS.fullmatch(cell) for _, cell in commas):
+    fractions = [(line, cell) for line, cell in cells if _FRACTION.fullmatch(cell)]
+    sign = "," if 2 * sum("," in cell for _, cell in fractions) > len(fractions) else "."
+    marked = [(line, cell) for line, cell in fractions if sign in cell]
+    # Where semicolons part the cells, points often part the thousands.
+    if marked and (sign == "," or head.delimiter == ";") and all(_THOUSANDS.fullmatch(cell) for _, cell in marked):
         raise ValueError(
-            f"{text.path}: line {commas[0][0]} has {commas[0][1]!r}, whose comma may mark decimals or thousands. "
-            "Pass decimal=',', or save the numbers without thousands separators."
+            f"{text.path}: line {marked[0][0]} has {marked[0][1]!r}, whose {sign!r} may mark decimals or thousands. "
+            f"Pass decimal={sign!r}, or save the numbers without thousands separators."
         )
-    return ","
+    return sign
 
 
 def is_boolean(head: Head, position: int) -> bool:
@@ -132,6 +133,8 @@ def _is_header(text: Text, records: list[Record], known: Collection[str]) -> boo
     (line, first), below = records[0], records[1:21]
     numbers = [cell for cell in first if _NUMBER.fullmatch(cell)]
     words = {cell.casefold() for cell in first if not _NUMBER.fullmatch(cell)}
+    if _extent(first) == 1 and below and max(_extent(record.cells) for record in below) > 2:
+        raise ValueError(f"{text.path}: line {line} has one cell only. Pass skip_rows= if it is above the table.")
     if not numbers or any(name.strip().casefold() in words for name in known):
         return True
     odd = [

@@ -14,7 +14,8 @@ _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$"
 _BOOLEAN = r"^(true|false)$"
 # Missing among numbers, but not among words: NA is also North America.
 _MISSING = r"^(|na|n/a|#n/a|<na>|null|none|\\n|\?|-|\.|[+-]?(nan|inf|infinity))$"
-_NUMBERS_PER_SLIP = 20  # with more distinct numbers for each word, the words are slips and no classes
+# With more distinct numbers than this for each word, the words are slips and no classes.
+_INTEGERS_PER_SLIP, _FRACTIONS_PER_SLIP = 100, 10
 
 
 class Labels:
@@ -39,7 +40,9 @@ class Labels:
     def _values(self, distinct: Any, rows: Array, decimal: str, place: Callable[[int], str]) -> Array | None:
         """The rows' numbers or booleans, or None if they are text."""
         pa, compute = optional("pyarrow"), optional("pyarrow.compute")
-        spelt = compute.replace_substring(distinct, decimal, ".") if decimal != "." else distinct
+        spelt = distinct
+        if decimal == ",":  # and a point then makes it no number
+            spelt = compute.replace_substring(compute.replace_substring(distinct, ".", "_"), ",", ".")
 
         def matching(pattern: str) -> Array:
             return compute.match_substring_regex(spelt, pattern, ignore_case=True).to_numpy(zero_copy_only=False)
@@ -57,7 +60,8 @@ class Labels:
         missing = matching(_MISSING)
         if (numbers | booleans | missing).all() and (self.dtype is not None or not missing.all()) and missing.any():
             check_labels(np.where(missing, np.nan, 0)[rows], place)
-        if numbers.sum() > _NUMBERS_PER_SLIP * (~numbers).sum():
+        most = _INTEGERS_PER_SLIP if (matching(_INTEGER) == numbers).all() else _FRACTIONS_PER_SLIP
+        if numbers.sum() > most * (~numbers).sum():
             row = int(numbers[rows].argmin())
             raise ValueError(f"{place(row)} is {distinct[rows[row]].as_py()!r}, but the other labels are numbers.")
         return None

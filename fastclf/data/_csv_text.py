@@ -27,6 +27,10 @@ class Record(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def blank(self) -> bool:
+        return self.cells in ([], [""])
+
 
 class Text(NamedTuple):
     """Python unpacks and decodes: DuckDB skips gzip's checksum, and needs an extension for most encodings."""
@@ -51,7 +55,7 @@ class Text(NamedTuple):
     def record(self, line: int, index: int, delimiter: str, count_blank: bool) -> Record:
         """The row at `index` from `line` on. It is read again, so that no text is kept for the sake of messages."""
         with self._opened(line) as (stream, _):
-            found = (record for record in self.records(stream, line, delimiter) if record.cells or count_blank)
+            found = (record for record in self.records(stream, line, delimiter) if count_blank or not record.blank)
             return next(islice(found, index, None), Record(line + index, []))
 
     def records(self, lines: Iterable[str], line: int, delimiter: str) -> Iterator[Record]:

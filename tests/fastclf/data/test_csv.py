@@ -62,7 +62,7 @@ SAVED = {
     "quoted": '"' + CLEAN.replace(",", '","').replace("\n", '"\n"')[:-1],
     "padded": CLEAN.replace(",", "  ,  ").replace("\n", " \n "),
     "padded quotes": CLEAN.replace(",", ", ").replace("é", '"é"'),
-    "blank lines": "\n" + CLEAN.replace("\n", "\n\n") + "  \n\n",
+    "blank lines": "\n" + CLEAN.replace("\n", "\n\n  \n") + "  \n\n",
     "empty last rows": CLEAN + ",,\n,,\n",
     "trailing delimiter": CLEAN.replace("\n", ",\n"),
     "trailing delimiter in rows": "a,b,y\n" + BODY.replace("\n", ",\n"),
@@ -103,6 +103,8 @@ def test_paths_are_plain(write, tmp_path, monkeypatch):
         (CLEAN.replace(",", " "), "delimiter=", {"delimiter": " "}, VALUES),
         ("Sales\n" + BODY, "skip_rows=", {"skip_rows": 1}, VALUES),
         ("a;y\n1,234;0\n", "line 2 has '1,234'.*decimal=','", {"decimal": ","}, ([[1.234]], [0])),
+        ("a;y\n1.234;0\n", "line 2 has '1.234'.*decimal='.'", {"decimal": "."}, ([[1.234]], [0])),
+        ("Sales,,\n" + BODY, "line 1 has one cell.*skip_rows=", {"skip_rows": 1}, VALUES),
         ("0,1,2\n5,6,7\n", "line 1 may be a header.*header=", {"header": True}, ([[5, 6]], [7])),
         ("0,1\n5,6\n", "line 1 may be a header.*header=", {"header": False}, ([[0], [5]], [1, 6])),
         ("2020,y\n5,6\n", "line 1 may be a header.*header=", {"header": True}, ([[5]], [6])),
@@ -139,15 +141,15 @@ def test_headers(write):
         ("1,2,u,", ", column 'y' is missing"),
         ("1,2,u,NA", ", column 'y' is missing"),
         (",,,", ", column '.' is missing"),
-        ("1,2,u", " has 3 cells.*4 columns"),
-        ("1,2,u,0,9", " has 5 cells.*4 columns"),
+        ("1,2,u", " has 3 cells, not 4"),
+        ("1,2,u,0,9", " has 5 cells, not 4"),
         ('1,2,"u,0', " has a quote"),
     ],
 )
 @pytest.mark.parametrize("block_size", [16, 1 << 20])
 def test_a_bad_row_is_named_by_its_line(write, monkeypatch, row, message, block_size):
     monkeypatch.setattr(_csv_file, "BLOCK_SIZE", block_size)
-    path = write(f'Title\na,b,note,y\n1.5,2.5,"two\nlines",0\n\n3,4,u,1\n{row}\n5,6,u,1\n')
+    path = write(f'Title\na,b,note,y\n1.5,2.5,"two\nlines",0\n \n3,4,u,1\n{row}\n5,6,u,1\n')
     with pytest.raises(ValueError, match=f"t.csv: line 7{message}"):
         read(from_csv(path, "y", columns=["a", "b"]))
 
@@ -163,6 +165,7 @@ def test_a_bad_row_is_named_by_its_line(write, monkeypatch, row, message, block_
         ("a,b,y\n1,2,3\n4,5", "line 3 has 2 cells.*truncated"),
         ("a,b,y\n1,u,3\n", "line 2, column 'b' is 'u'.*columns="),
         ("a,y\n" + "".join(f"1,{k}.5\n" for k in range(30)) + "1,3..5\n", "line 32, column 'y' is '3..5'"),
+        ("a;y\n1.234,5;0\n", "line 2, column 'a' is '1.234,5'.*thousands"),
         ("", "has no rows"),
         ("a,b,y\n,,\n", "has no rows"),
     ],
