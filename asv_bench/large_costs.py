@@ -45,19 +45,21 @@ def _objective(model: Any, X: np.ndarray, y: np.ndarray) -> float:
     return logistic_objective(1).measure(Data(X, y), np.append(model.coef_, model.intercept_))
 
 
-def _sgd(batches: Callable[[], Any], rows: int) -> SGDClassifier:
-    model = SGDClassifier(loss="log_loss", alpha=1 / rows, random_state=0)
+def _epochs(model: SGDClassifier, batches: Callable[[], Any]) -> None:
     for _ in range(_EPOCHS):
         for X, y in batches():
             model.partial_fit(X, y, classes=[0, 1])
-    return model
 
 
 def _against_sgd(source: Any, batches: Callable[[], Any], X: np.ndarray, y: np.ndarray) -> None:
-    models = [fastclf.LogisticRegression().fit(source)]
-    ours, theirs = seconds_in_turn(partial(models[0].fit, source), lambda: models.append(_sgd(batches, len(y))), runs=1)
-    objectives = " against ".join(f"{_objective(model, X, y):.8g}" for model in models)
-    print(f"{ours:.3g} s against SGD's {theirs:.3g} s, {theirs / ours:.1f} times sooner; objective {objectives}")
+    model = fastclf.LogisticRegression()
+    print(f"fastclf: {least_seconds(partial(model.fit, source), 2):.3g} s, objective {_objective(model, X, y):.8g}")
+    # With our penalty, its default steps are far too long.
+    tuned = {"alpha": 1 / len(y), "learning_rate": "constant", "eta0": 1e-3, "average": True}
+    for name, arguments in ("default", {}), ("tuned", tuned):
+        model = SGDClassifier(loss="log_loss", random_state=0, **arguments)
+        seconds = least_seconds(partial(_epochs, model, batches), 1)
+        print(f"SGD, {name}: {seconds:.3g} s, objective {_objective(model, X, y):.8g}")
 
 
 def parquet(shrink: int) -> None:
