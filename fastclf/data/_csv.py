@@ -29,7 +29,7 @@ def from_csv(
     decimal: str | None = None,
     header: bool | None = None,
     skip_rows: int | None = None,
-    encoding: str | None = None,
+    encoding: str = "UTF-8",
     chunk_rows: int | None = None,
 ) -> Table:
     """A source for the rows of a CSV file, or of all files under a folder in sorted order.
@@ -51,8 +51,8 @@ def from_csv(
         Whether the first line holds names. By default it does if it has no numbers, or has a name that is asked for.
     skip_rows : int, optional
         The lines above the table. By default empty lines, and titles above a header.
-    encoding : str, optional
-        By default UTF-8, or UTF-16 after its byte-order mark.
+    encoding : str, default "UTF-8"
+        A byte-order mark is skipped.
     chunk_rows : int, optional
         The rows in a chunk. By default as many as fill 32 MB.
     """
@@ -68,7 +68,7 @@ def from_csv(
     if skip_rows is not None and not (isinstance(skip_rows, Integral) and skip_rows >= 0):
         raise ValueError(f"skip_rows must be a number of lines or None, but is {skip_rows!r}.")
     try:
-        codecs.lookup("utf-8" if encoding is None else encoding)
+        codecs.lookup(encoding)
     except (LookupError, TypeError):
         raise ValueError(f"encoding must be one that Python knows, such as 'latin-1', but is {encoding!r}.") from None
     options = Options(delimiter, decimal, header, skip_rows)
@@ -77,7 +77,7 @@ def from_csv(
 
 class _CsvTable(Table):
     def __init__(
-        self, path: PathLike, request: Request, options: Options, encoding: str | None, chunk_rows: int | None
+        self, path: PathLike, request: Request, options: Options, encoding: str, chunk_rows: int | None
     ) -> None:
         super().__init__(path, chunk_rows)
         if not (self.path.is_file() or self.path.is_dir()):

@@ -1,7 +1,6 @@
 """A CSV file's text, in blocks of whole rows with their line numbers."""
 
 import bz2
-import codecs
 import csv
 import gzip
 import io
@@ -36,7 +35,7 @@ class Text(NamedTuple):
     """Python unpacks and decodes: DuckDB skips gzip's checksum, and needs an extension for most encodings."""
 
     path: Path
-    encoding: str | None
+    encoding: str
 
     def blocks(self, size: int, line: int = 1, delimiter: str = "") -> Generator[Block, None, None]:
         """About `size` characters at a time from `line` on, without the empty rows that end the file."""
@@ -73,10 +72,7 @@ class Text(NamedTuple):
         with self.path.open("rb") as raw:
             opener = _OPENERS.get(self.path.suffix.lower())
             try:
-                data = opener(raw) if opener else raw
-                wide = data.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-                encoding = self.encoding or ("utf-16" if wide else "utf-8")
-                with io.TextIOWrapper(data, encoding, "surrogateescape") as stream:
+                with io.TextIOWrapper(opener(raw) if opener else raw, self.encoding, "surrogateescape") as stream:
                     if stream.read(1) != "\ufeff":
                         stream.seek(0)
                     next(islice(stream, line - 1, line - 1), None)
@@ -95,8 +91,8 @@ class Text(NamedTuple):
         if bad >= 0:
             line += text.count("\n", 0, bad)
             raise ValueError(
-                f"{self.path}: line {line} is not {self.encoding or 'UTF-8'} text. If this is a CSV file, "
-                "pass encoding=, such as 'latin-1', 'cp1252' or 'utf-16-le'."
+                f"{self.path}: line {line} is not {self.encoding} text. If this is a CSV file, "
+                "pass encoding=, such as 'latin-1', 'cp1252' or 'utf-16'."
             )
 
 

@@ -54,7 +54,6 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
     "no last line end": CLEAN[:-1],
-    "utf-16": CLEAN.encode("utf-16"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": GERMAN,
@@ -99,6 +98,7 @@ def test_paths_are_plain(write, tmp_path, monkeypatch):
     ("content", "message", "options", "expected"),
     [
         (CLEAN.encode("latin-1"), "line 2 is not UTF-8.*encoding=", {"encoding": "latin-1"}, VALUES),
+        (CLEAN.encode("utf-16"), "line 1 is not UTF-8.*encoding=", {"encoding": "utf-16"}, VALUES),
         (CLEAN.encode("utf-16-le"), "line 1 is not UTF-8.*encoding=", {"encoding": "utf-16-le"}, VALUES),
         (CLEAN.replace(",", " "), "delimiter=", {"delimiter": " "}, VALUES),
         ("Sales\n" + BODY, "skip_rows=", {"skip_rows": 1}, VALUES),
