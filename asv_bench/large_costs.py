@@ -91,7 +91,7 @@ def npy(shrink: int) -> None:
 
 
 def cluster(shrink: int) -> None:
-    """1,000,000 × 100 rows in 8 blocks on two worker processes, beside each of dask-ml's solvers."""
+    """1,000,000 × 100 rows in 8 blocks on two worker processes, beside dask-ml's solvers."""
     import dask.array as da
     from distributed import Client, LocalCluster, wait
 
@@ -107,7 +107,8 @@ def cluster(shrink: int) -> None:
                 lazy = client.persist([da.from_array(X, (-(-len(y) // 8), -1)), da.from_array(y, -(-len(y) // 8))])
                 wait(lazy)
                 client.rebalance()
-                models = {name: LogisticRegression(solver=name) for name in ("admm", "lbfgs", "newton")}
+                # Its default, admm, takes minutes.
+                models = {name: LogisticRegression(solver=name) for name in ("lbfgs", "newton")}
                 for name, model in {"fastclf": fastclf.LogisticRegression(), **models}.items():
                     seconds = least_seconds(partial(model.fit, *lazy), 5 if name == "fastclf" else 2)
                     kind = "correlated" if correlated else "white"
