@@ -19,7 +19,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import SGDClassifier
 
 import fastclf
-from fastclf.data import from_libsvm, from_npy, from_parquet
+from fastclf.data import from_csv, from_libsvm, from_npy, from_parquet
 
 from . import datasets, large_files
 from .costs import least_seconds, peak_megabytes, read_all, report, seconds_in_turn
@@ -125,6 +125,18 @@ def libsvm(shrink: int) -> None:
             print(f"{kind}, {size:.0f} MB: {size / ours:.0f} MB/s, {theirs / ours:.1f} times faster")
 
 
+def csv(shrink: int) -> None:
+    """Reading 200,000 × 100 numbers of 6 digits from CSV, beside pandas."""
+    import pandas as pd
+
+    with TemporaryDirectory() as folder:
+        X, y = large_files.block(0, 200_000 // shrink)
+        path = Path(folder, "rows.csv")
+        pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(path, index=False, float_format="%.6g")
+        ours, theirs = seconds_in_turn(partial(read_all, from_csv(path, "y")), partial(pd.read_csv, path))
+        print(f"{path.stat().st_size / 1e6 / ours:.0f} MB/s, {theirs / ours:.1f} times faster")
+
+
 def fit_rings(rows: int) -> float:
     X, y = large_files.rings(rows)
     return fastclf.NystroemSVC().fit(X, y).score(X[:100_000], y[:100_000])
@@ -144,4 +156,4 @@ def landmarks(shrink: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shrink", type=int, default=1, help="divide every number of rows by this")
-    report(parser, parquet, npy, cluster, libsvm, landmarks)
+    report(parser, parquet, npy, cluster, libsvm, csv, landmarks)
