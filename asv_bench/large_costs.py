@@ -4,6 +4,7 @@ The files take up to 7 GB under TMPDIR. Memory is read from Linux's /proc. `clus
 """
 
 import argparse
+import os
 import time
 import warnings
 from collections.abc import Callable
@@ -82,6 +83,7 @@ def npy(shrink: int) -> None:
     """The same from .npy files in the page cache, beside the fit in memory and SGD."""
     with TemporaryDirectory() as folder:
         paths = large_files.write_npy(Path(folder), ROWS // shrink)
+        os.sync()  # or the system writes the files out during the timing
         (X, y), source, mapped = map(np.load, paths), from_npy(*paths), np.load(paths[0], "r")
         fit = fastclf.LogisticRegression().fit(X, y).fit
         from_file, in_memory = seconds_in_turn(partial(fit, source), partial(fit, X, y), runs=7)
