@@ -1,6 +1,7 @@
 """The stopwatch: one rule of repetition and one time limit for everybody."""
 
 import signal
+import sys
 from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
@@ -11,9 +12,10 @@ LONG_RUN = 20.0  # a shorter first run is always repeated
 LIMIT = 90.0  # on one run
 
 
-def wants_another(times: Sequence[float]) -> bool:
+def wants_another(times: Sequence[float], compiles: bool = False) -> bool:
+    """If the contender `compiles` as it goes, even a long first run is repeated: it may have been mostly compiling."""
     if len(times) == 1:
-        return times[0] < LONG_RUN
+        return compiles or times[0] < LONG_RUN
     return len(times) < MOST_RUNS and sum(times) < BUDGET
 
 
@@ -22,7 +24,7 @@ def repeat(call: Callable[[], Any], limit: float) -> tuple[list[float], Any]:
     # Compiled code never reaches a Python handler; the default action needs no co-operation.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     times: list[float] = []
-    while wants_another(times):
+    while wants_another(times, compiles="numba" in sys.modules):
         result = None  # freeing the previous result is not part of the call
         signal.setitimer(signal.ITIMER_REAL, limit)
         try:

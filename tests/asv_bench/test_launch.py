@@ -80,3 +80,8 @@ def test_number_of_runs(seconds, runs):
     while timing.wants_another(times):
         times.append(seconds)
     assert len(times) == runs
+
+
+def test_a_long_first_run_is_repeated_if_it_may_have_compiled():
+    assert timing.wants_another([25], compiles=True)
+    assert not timing.wants_another([25, 25], compiles=True)
