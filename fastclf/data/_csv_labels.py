@@ -21,8 +21,8 @@ _INTEGERS_PER_SLIP, _FRACTIONS_PER_SLIP = 100, 10
 class Labels:
     """`dtype` only widens: from integers to floats, and from anything to text."""
 
-    def __init__(self, text: bool = False) -> None:
-        self.dtype: np.dtype | None = np.dtype(object) if text else None
+    def __init__(self) -> None:
+        self.dtype: np.dtype | None = None
         self._words: dict[str, str] = {}
 
     def typed(self, column: Any, decimal: str, place: Callable[[int], str]) -> Array:
