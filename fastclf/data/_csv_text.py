@@ -1,18 +1,15 @@
 """A CSV file's text, in blocks of whole rows with their line numbers."""
 
-import bz2
 import csv
-import gzip
 import io
-import lzma
-import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+from fastclf.data._packed import Damaged, check_end, unpacked
+
 _LONGEST_QUOTE = 1 << 20  # a quote that stays open for longer is a stray one
 
 
@@ -50,6 +47,7 @@ class Text(NamedTuple):
                     self._check(text, line)
                     yield Block(text, line, raw.tell())
                     line += text.count("\n")
+            check_end(raw, self.path.suffix.lower())
 
     def record(self, line: int, index: int, delimiter: str, count_blank: bool) -> Record:
         """The row at `index` from `line` on. It is read again, so that no text is kept for the sake of messages."""
@@ -70,14 +68,16 @@ class Text(NamedTuple):
     @contextmanager
     def _opened(self, line: int) -> Iterator[tuple[IO[str], IO[bytes]]]:
         with self.path.open("rb") as raw:
-            opener = _OPENERS.get(self.path.suffix.lower())
             try:
-                with io.TextIOWrapper(opener(raw) if opener else raw, self.encoding, "surrogateescape") as stream:
+                with (
+                    unpacked(raw, self.path.suffix.lower()) as contents,
+                    io.TextIOWrapper(contents, self.encoding, "surrogateescape") as stream,
+                ):
                     if stream.read(1) != "\ufeff":
                         stream.seek(0)
                     next(islice(stream, line - 1, line - 1), None)
                     yield stream, raw
-            except (EOFError, zlib.error, lzma.LZMAError, UnicodeError, OSError) as error:
+            except (Damaged, UnicodeError) as error:
                 raise ValueError(f"{self.path} is truncated or damaged: {error}") from error
 
     def _check(self, text: str, line: int) -> None:

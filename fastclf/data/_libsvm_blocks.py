@@ -1,21 +1,19 @@
 """A text file, plain or compressed, as blocks of whole lines."""
 
 import re
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from fastclf.data._packed import Damaged, check_end, unpacked
+
 BLOCK_BYTES = 4 << 20  # no text of this size makes more than CHUNK_BYTES of rows
 MAX_LINE_BYTES = 64 << 20
 
-_CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # imported on demand: some builds of Python lack one
 _TOKEN = re.compile(rb"[^ \t\r\n#]*")
 _SHOWN_BYTES = 40
 
@@ -54,15 +52,11 @@ def blocks(path: Path) -> Iterator[Block]:
 
 def _contents(file: IO[bytes], suffix: str) -> Iterator[bytes]:
     """The file's text, in parts of at most BLOCK_BYTES."""
-    codec = import_module(_CODECS[suffix]) if suffix in _CODECS else None
     try:
-        with codec.open(file) if codec else nullcontext(file) as stream:
+        with unpacked(file, suffix) as stream:
             yield from iter(partial(stream.read, BLOCK_BYTES), b"")
-        if codec and file.read(1):  # bz2 and lzma take a later stream that starts badly for the end of the file
-            raise EOFError("Unreadable data follows a stream")
-    except (EOFError, OSError, zlib.error, getattr(codec, "LZMAError", EOFError)) as error:
-        if getattr(error, "errno", None):  # the disk's fault, not the file's
-            raise
+        check_end(file, suffix)
+    except Damaged as error:
         raise _Unreadable(f"the {suffix} file is truncated or corrupt, here or further on ({error}).") from error
 
 

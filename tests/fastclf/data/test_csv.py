@@ -88,6 +88,15 @@ def test_packed_files_and_their_damage(write, suffix, module):
             read(from_csv(write(damaged, f"t.{suffix}"), "y"))
 
 
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_a_damaged_second_stream_loses_no_rows(write, suffix, module):
+    rows = "".join(f"{a},{b},no\n" for a, b in np.random.default_rng(0).normal(size=(5000, 2)))
+    first, second = module.compress(CLEAN.encode()), module.compress(rows.encode())
+    assert len(read(from_csv(write(first + second, f"t.{suffix}"), "y"))[1]) == 5003
+    with pytest.raises(ValueError, match=f"t.{suffix} is truncated or damaged"):
+        read(from_csv(write(first + b"X" + second[1:], f"t.{suffix}"), "y"))
+
+
 def test_paths_are_plain(write, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(write("", "k=it's [b]*/empty").parent))
     write("a,b,y\n0,0,0\n", "it's a.csv")
