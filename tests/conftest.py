@@ -10,6 +10,10 @@ from hypothesis import HealthCheck, settings
 
 ROOT = Path(__file__).parents[1]
 
+# The test processes inherit these. Idle threads that spin would take the cores from the other processes.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 # No deadline and no check on slowness: the first example may have to compile.
 settings.register_profile(
     "quick",
