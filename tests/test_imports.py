@@ -16,7 +16,8 @@ LAYERS = [
     {"gram"},
     {"solvers"},
     {"_estimator", "_predicting"},
-    {"linear", "svm", "neighbors", "pairwise"},
+    {"linear", "svm", "neighbors", "pairwise", "encoding"},
+    {"storage", "plot"},
     {"__init__"},
     {"cli"},
     {"__main__"},
@@ -24,7 +25,7 @@ LAYERS = [
 # scikit-learn's conventions, checks, data and metrics; none of its solvers.
 SKLEARN_ALLOWED = ("base", "exceptions", "utils")
 SKLEARN_ALLOWED_IN_SEARCHES = (*SKLEARN_ALLOWED, "metrics", "model_selection")
-SKLEARN_ALLOWED_IN_CLI = (*SKLEARN_ALLOWED_IN_SEARCHES, "datasets")
+SKLEARN_ALLOWED_IN_CLI = (*SKLEARN_ALLOWED_IN_SEARCHES, "datasets", "impute", "pipeline", "preprocessing")
 
 
 def modules(package):
@@ -60,7 +61,7 @@ def layer_of(part):
 
 
 def sklearn_allowed_in(module):
-    if part_of(module) == "cli":
+    if part_of(module) in ("cli", "encoding", "storage", "plot"):
         return SKLEARN_ALLOWED_IN_CLI
     return SKLEARN_ALLOWED_IN_SEARCHES if module.endswith("_cv") else SKLEARN_ALLOWED
 
