@@ -1,5 +1,7 @@
 """scikit-learn's interface over the peers that have another."""
 
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +70,29 @@ class GlumLogistic:
 
         alpha = _mean_loss_alpha(self.C, X)
         return GeneralizedLinearRegressor(family="binomial", alpha=alpha, l1_ratio=0).fit(X, y)
+
+
+class Onnx:
+    """A model of scikit-learn's, converted by skl2onnx. `predict` is the session's own call, for the label alone."""
+
+    def __init__(self, model: str, threads: int, options: dict[str, Any], **arguments: Any) -> None:
+        self.model = resolve_name(model)(**arguments)
+        self.threads = threads
+        self.options = options
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        import onnxruntime  # type: ignore[import-not-found]
+        from skl2onnx import to_onnx  # type: ignore[import-not-found]
+
+        X, settings = X.astype(np.float32), onnxruntime.SessionOptions()
+        settings.intra_op_num_threads = self.threads
+        graph = to_onnx(self.model.fit(X, y), X[:1], options={"zipmap": False, **self.options})
+        session = onnxruntime.InferenceSession(graph.SerializeToString(), settings, ["CPUExecutionProvider"])
+        self.predict = partial(session.run, ["label"])
+        return self
+
+    def request(self, row: np.ndarray) -> dict[str, np.ndarray]:
+        return {"X": row.astype(np.float32)}
 
 
 def _mean_loss_alpha(C: float, X: Any) -> float:

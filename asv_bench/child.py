@@ -67,7 +67,7 @@ def main(folder: Path) -> dict[str, Any]:
     times, result = repeat(task.run, job.limit)
     note = watch.note() if watch else ""
     np.save(folder / ANSWER, task.answer(result))
-    return {"status": "finished", "times": times, "note": note}
+    return {"status": "finished", "times": [time / task.calls for time in times], "note": note}
 
 
 if __name__ == "__main__":

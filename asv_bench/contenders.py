@@ -111,3 +111,19 @@ TREE_NEIGHBORS = (
     Contender("scipy", "asv_bench.adapters:ScipyTree", {"balanced_tree": False, "compact_nodes": False}, "midpoint"),
     *(Contender("pykdtree", "asv_bench.adapters:PykdTree", {"leafsize": size}, f"leaf-{size}") for size in (16, 32)),
 )
+
+
+def one_row(module: str, estimator: str, *conversions: str, **settings: Any) -> tuple[Contender, ...]:
+    """`conversions` are skl2onnx's other ways to convert the model. ONNX Runtime takes 0 threads for all."""
+    onnx = {"model": f"sklearn.{module}:{estimator}", **settings}
+    return (
+        Contender(OURS, f"fastclf:{estimator}"),
+        *(Contender(library, f"{library}.{module}:{estimator}", settings) for library in ("sklearn", "sklearnex")),
+        *(
+            Contender(
+                "onnxruntime", "asv_bench.adapters:Onnx", {**onnx, "threads": n, "options": options}, name + cores
+            )
+            for name, options in {"": {}, **{f"{way}-": {"optim": way} for way in conversions}}.items()
+            for cores, n in (("one-thread", 1), ("all-threads", 0))
+        ),
+    )

@@ -68,6 +68,8 @@ def record(workload: Workload, verdict: Verdict) -> dict[str, Any]:
 def _time(outcome: Outcome | None) -> str:
     if outcome is None or not outcome.times:
         return ""
+    if outcome.time < 0.9995e-3:
+        return f"{outcome.time * 1e6:.3g} µs"
     return f"{outcome.time:.3g} s" if outcome.time >= 0.9995 else f"{outcome.time * 1e3:.3g} ms"
 
 

@@ -14,6 +14,8 @@ class Task:
     `entry` is a contender's class or function with its keyword arguments already bound.
     """
 
+    calls = 1  # that `run` makes; the race reports the time of one
+
     def __init__(self, entry: Callable[..., Any], data: Data) -> None:
         self.entry = entry
         self.data = data
@@ -50,6 +52,22 @@ class Predict(Task):
 
     def run(self) -> Any:
         return self.model.predict(self.data.X_test)
+
+
+class PredictRows(Predict):
+    """A call for each test row. A peer's `request` puts a row into the form that it wants, outside the clock."""
+
+    def __init__(self, entry: Callable[..., Any], data: Data) -> None:
+        super().__init__(entry, data)
+        request = getattr(self.model, "request", np.array)
+        self.requests = [request(row[None]) for row in data.X_test]
+        self.calls = len(self.requests)
+
+    def run(self) -> Any:
+        return list(map(self.model.predict, self.requests))
+
+    def answer(self, result: Any) -> np.ndarray:
+        return np.ravel(result)
 
 
 class Search(Task):

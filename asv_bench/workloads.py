@@ -74,6 +74,10 @@ def _knn(
     return Workload(name, load, tasks.Search, {"n_neighbors": k, **metric}, field, measure, target)
 
 
+def _row(name: str, field: tuple[Contender, ...], target: float) -> Workload:
+    return Workload(name, datasets.digits, tasks.PredictRows, {}, field, quality.error_rate(0.004), target)
+
+
 _ALL = (
     _svc("svc-a9a", datasets.a9a, target=6, C=1, gamma=0.05),
     _svc("svc-codrna", datasets.codrna, target=10, C=8, gamma=0.125),
@@ -107,5 +111,8 @@ _ALL = (
     _knn("knn-manhattan", partial(datasets.fashion, 20_000, 2_000), target=2, k=5, p=1),
     _knn("knn-codrna", datasets.codrna, target=1.5, k=5, field=contenders.TREE_NEIGHBORS),
     _knn("knn-skin", datasets.skin, target=1.5, k=5, field=contenders.TREE_NEIGHBORS),
+    _row("row-logit", contenders.one_row("linear_model", "LogisticRegression", max_iter=10_000), target=1.5),
+    _row("row-svc", contenders.one_row("svm", "SVC"), target=5),
+    _row("row-knn", contenders.one_row("neighbors", "KNeighborsClassifier", "cdist"), target=5),
 )
 WORKLOADS = {workload.name: workload for workload in _ALL}

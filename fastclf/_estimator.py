@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils._param_validation import make_constraint
+from sklearn.utils.validation import check_is_fitted
 
 from fastclf._jobs import threads_for
 from fastclf.data._opening import is_elsewhere, opened
@@ -89,6 +90,13 @@ class PackedEstimator(BaseEstimator):
     def _pack(self) -> Any:
         """That form, from the fitted attributes."""
         raise NotImplementedError
+
+    def _pack_for_serving(self) -> None:
+        """Whatever `_pack` leaves to the first small predictions."""
+
+    def _check_fitted(self) -> None:
+        if "_packed" not in self.__dict__:  # scikit-learn's check takes as long as a small prediction
+            check_is_fitted(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_packed"}

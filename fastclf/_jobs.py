@@ -1,9 +1,11 @@
 """What `n_jobs` means."""
 
-from contextlib import AbstractContextManager
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from numbers import Integral
-from typing import Any
 
 from joblib import cpu_count
 from sklearn.utils._param_validation import Interval
@@ -23,6 +25,31 @@ def threads_for(n_jobs: int | None) -> AbstractContextManager[None]:
     return thread_limit(min(jobs, _usable_cores()) if jobs > 0 else _usable_cores() + 1 + jobs)
 
 
-def serial_blas() -> Any:
-    """A context with BLAS on one thread: idle BLAS threads spin against ours, and their number changes its sums."""
-    return _native_pools().limit(limits=1, user_api="blas")
+class _SerialBlas:
+    """BLAS has one setting for the process, so the first caller to come limits it and the last to go restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._limit = threading.Lock(), ExitStack()
+        self._callers: set[object] = set()
+        if hasattr(os, "register_at_fork"):
+            release = self._lock.release
+            os.register_at_fork(before=self._lock.acquire, after_in_parent=release, after_in_child=release)
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        caller = object()
+        try:
+            with self._lock:
+                self._callers.add(caller)
+                if len(self._callers) == 1:
+                    self._limit.enter_context(_native_pools().limit(limits=1, user_api="blas"))
+            yield
+        finally:
+            with self._lock:
+                self._callers.discard(caller)
+                if not self._callers:
+                    self._limit.close()
+
+
+# A context with BLAS on one thread: idle BLAS threads spin against ours, and their number changes its sums.
+serial_blas = _SerialBlas()

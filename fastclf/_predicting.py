@@ -22,7 +22,7 @@ def chunkwise(method: Method) -> Method:
     @wraps(method)
     def anywhere(model: Any, *args: Any, **keywords: Any) -> Any:
         X = args[0] if args else keywords.get("X")
-        if not is_elsewhere(X):
+        if type(X) is np.ndarray or not is_elsewhere(X):
             return method(model, *args, **keywords)
         check_is_fitted(model)
         keywords.pop("X", None)

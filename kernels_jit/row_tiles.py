@@ -1,6 +1,6 @@
 """Float64 register tiles that read dense rows where they lie: several outputs share each load of X.
 
-Weights have a row for each output, padded with zeros to whole octets.
+Weights have a row for each output. Those that are added to are padded with zeros to whole octets.
 """
 
 from collections.abc import Iterable, Iterator
@@ -119,7 +119,7 @@ def dot_tile(_: Any, outputs: Any, arrays: Any, first: Any, count: Any, output: 
                 X.prefetch(e.sum((e.sum(first, _ROWS_AHEAD), width), (column, DOT_ROWS), ahead))
             middle = e.read(centre, column, present)
             x = [e.read(X, e.sum((e.sum(first, r), width), column), present) - middle for r in rows]
-            weights = (w.load(e.sum((e.sum(output, k), w.row_length), column), LANES) for k in range(len(sums)))
+            weights = (e.read(w, e.sum((e.sum(output, k), w.row_length), column), present) for k in range(len(sums)))
             e.add_products(sums, weights, x)
 
         for height in e.cases(args[0], DOT_OUTPUTS):

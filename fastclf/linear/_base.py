@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from fastclf._features import check_values, checked_features, kernel_matrix
 from fastclf._jobs import threads_for
 from fastclf._predicting import Classifier, chunkwise
+from fastclf.linear._few_scores import few_scores
 from kernels_jit.linear.gradient_step import linear_scores
 
 Array = np.ndarray
@@ -41,6 +42,8 @@ class LinearModel(BaseEstimator):
 
     def _raw_scores(self, X: Any) -> tuple[Array, np.dtype]:
         """Float64 scores with a row for each output, and the type of what users get from them."""
+        if (quick := few_scores(self, X)) is not None:
+            return quick
         check_is_fitted(self)
         X, theta = checked_features(self, X, fitting=False), self._theta()
         if theta.shape[1] != X.shape[1] + 1:
@@ -82,7 +85,7 @@ class LinearClassifier(Classifier, LinearModel):
 
     def _winners(self, scores: Array) -> Array:
         if len(scores) > 1:
-            return scores.argmax(axis=0)
+            return scores.argmax(0)
         return (scores[0] >= 0 if self._zero_is_positive else scores[0] > 0).astype(np.intp)
 
     def sparsify(self) -> Self:

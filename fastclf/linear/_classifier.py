@@ -133,7 +133,7 @@ class SolvedClassifier(LinearClassifier):
     def _set_model(self, theta: Array, centre: Array, dtype: np.dtype) -> None:
         """`coef_` may be a view of θ."""
         with np.errstate(over="ignore", invalid="ignore"):
-            self.coef_ = theta[:, :-1].astype(dtype, copy=False)
+            self.coef_ = np.ascontiguousarray(theta[:, :-1], dtype)
             # From the rounded coefficients, whose error a far centre would magnify.
             self.intercept_ = (theta[:, -1] - offsets(self.coef_, centre)).astype(dtype)
         if not (np.isfinite(self.intercept_).all() and (dtype == theta.dtype or np.isfinite(self.coef_).all())):

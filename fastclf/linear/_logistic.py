@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import expit, log_expit, log_softmax
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from fastclf._estimator import fitting
@@ -42,6 +42,12 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
     return share
 
 
+def _softmax(scores: Array, axis: int) -> Array:
+    """SciPy's takes longer to look at its argument than a small prediction takes."""
+    odds = np.exp(scores - np.maximum.reduce(scores, axis))
+    return np.divide(odds, np.add.reduce(odds, axis), odds)
+
+
 class Task(NamedTuple):
     """What the fits of the same rows at several penalties share."""
 
@@ -76,7 +82,7 @@ class LogisticModel(SolvedClassifier):
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
         scores, dtype = self._raw_scores(X)
-        return np.ascontiguousarray(self._per_class(scores, expit, softmax).T, dtype)
+        return np.ascontiguousarray(self._per_class(scores, expit, _softmax).T, dtype)
 
     @chunkwise
     def predict_log_proba(self, X: Any) -> Array:
@@ -86,7 +92,7 @@ class LogisticModel(SolvedClassifier):
 
     def _per_class(self, scores: Array, binary: Any, multinomial: Any) -> Array:
         if len(scores) == 1:
-            return binary(np.vstack([-scores, scores]))
+            return binary(np.concatenate([-scores, scores]))
         # Each sigmoid over their sum, by logarithms since all may underflow.
         return multinomial(log_expit(scores) if self._one_against_all else scores, axis=0)
 

@@ -4,14 +4,13 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
 from fastclf._features import checked_features
 from fastclf._predicting import Classifier, chunkwise
 from fastclf._targets import checked_weights, encoded_labels
 from fastclf.neighbors._supervised import Array, NeighborModel, output_columns
+from kernels_jit.votes import most_voted, vote_shares
 
 
 class KNeighborsClassifier(Classifier, NeighborModel):
@@ -53,7 +52,7 @@ class KNeighborsClassifier(Classifier, NeighborModel):
 
         def winners(distances: Array, found: Array) -> list[Array]:
             strengths, outputs = self._strengths(distances, found), self._outputs()
-            best = [classes[_most_voted(_votes(strengths, labels[found], len(classes)))] for classes, labels in outputs]
+            best = [classes[_winners(labels, found, strengths, len(classes))] for classes, labels in outputs]
             return [np.column_stack(best)] if self.outputs_2d_ else best
 
         return self._summarised(X, None, winners)[0]
@@ -61,12 +60,11 @@ class KNeighborsClassifier(Classifier, NeighborModel):
     @chunkwise
     def predict_proba(self, X: Any) -> Any:
         """Each class's share of the votes, in the order of `classes_`; for several outputs, a list of such arrays."""
-        check_is_fitted(self)
+        self._check_fitted()
 
         def shares(distances: Array, found: Array) -> list[Array]:
             strengths, outputs = self._strengths(distances, found), self._outputs()
-            tables = [_votes(strengths, labels[found], len(classes)).toarray() for classes, labels in outputs]
-            return [np.divide(table, table.sum(axis=1, keepdims=True), out=table) for table in tables]
+            return [_shares(labels, found, strengths, len(classes)) for classes, labels in outputs]
 
         tables = self._summarised(X, None, shares, sum(len(classes) for classes, _ in self._outputs()))
         return tables if self.outputs_2d_ else tables[0]
@@ -81,15 +79,11 @@ def _encoded_output(column: Any, rows: int) -> tuple[Array, Array]:
     return encoded_labels(column, rows)
 
 
-def _votes(strengths: Array, labels: Array, classes: int) -> Any:
-    """Each class's votes for each query; sparse, since there may be far more classes than neighbours."""
-    starts = np.arange(len(labels) + 1) * labels.shape[1]
-    votes = sparse.csr_array((strengths.flatten(), labels.ravel(), starts), (len(labels), classes))
-    votes.sum_duplicates()
-    return votes
+def _winners(labels: Array, found: Array, strengths: Array, classes: int) -> Array:
+    most_voted(labels, found, strengths, np.zeros(classes), best := np.empty(len(found), np.intp))
+    return best
 
 
-def _most_voted(votes: Any) -> Array:
-    starts = votes.indptr[:-1]
-    most = np.repeat(np.maximum.reduceat(votes.data, starts), np.diff(votes.indptr))
-    return np.minimum.reduceat(np.where(votes.data == most, votes.indices, votes.shape[1]), starts)
+def _shares(labels: Array, found: Array, strengths: Array, classes: int) -> Array:
+    vote_shares(labels, found, strengths, shares := np.zeros((len(found), classes)))
+    return shares

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from fastclf._estimator import fitting
 from fastclf._features import checked_features
@@ -29,14 +28,20 @@ class KNeighborsRegressor(Regressor, NeighborModel):
 
     def _means(self, distances: Array, found: Array) -> list[Array]:
         strengths = self._strengths(distances, found)
-        # By a power of two, which rounds nothing and keeps the products finite.
-        strengths = np.ldexp(strengths, -np.frexp(strengths.max(axis=1, keepdims=True))[1])
-        sums = [(strengths * targets[found]).sum(axis=1) for targets in np.atleast_2d(self._targets)]
-        means = np.column_stack(sums) / strengths.sum(axis=1, keepdims=True)
-        return [means if self._targets.ndim == 2 else means[:, 0]]
+        if strengths.size:
+            # By a power of two, which rounds nothing and keeps the products finite.
+            strengths = np.ldexp(strengths, -np.frexp(strengths.max(axis=1, keepdims=True))[1])
+
+        def mean(targets: Array) -> Array:
+            if strengths.size:
+                return (strengths * targets[found]).sum(axis=1) / strengths.sum(axis=1)
+            return targets[found].sum(axis=1) / found.shape[1]
+
+        return [mean(self._targets) if self._targets.ndim == 1 else np.column_stack([*map(mean, self._targets)])]
 
     @chunkwise
     def predict(self, X: Any) -> Array:
         """The mean target of each query's neighbours, shaped as y was."""
-        check_is_fitted(self)
-        return self._summarised(X, None, self._means, len(np.atleast_2d(self._targets)))[0]
+        self._check_fitted()
+        outputs = self._targets.size // self.n_samples_fit_
+        return self._summarised(X, None, self._means, outputs)[0]

@@ -9,13 +9,15 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils._sparse import _align_api_if_sparse
-from sklearn.utils.validation import check_is_fitted, check_non_negative
+from sklearn.utils.validation import check_non_negative
 
 from fastclf._estimator import PackedEstimator
 from fastclf._features import Features, check_values, checked_features
+from fastclf._few_rows import few_sound_rows
 from fastclf._jobs import N_JOBS, threads_for
 from fastclf._predicting import chunkwise
 from fastclf.neighbors._metric import effective_metric, kernel_metric
+from fastclf.solvers.nearest._cheaper import SMALL_ELEMENTS
 from fastclf.solvers.nearest._choice import choose_index
 from fastclf.solvers.nearest._index import Array, Index, Neighbourhoods
 from kernels_jit.neighbours.shortlists import NO_ROW
@@ -63,7 +65,15 @@ class NeighborSearch(PackedEstimator):
         X, weights = self._fit_X, self._sample_weight
         rows = np.arange(X.shape[0]) if weights is None else np.flatnonzero(weights)
         metric = kernel_metric(self.effective_metric_, self.effective_metric_params_, X.shape[1])
-        return choose_index(X, rows, metric, self.algorithm)
+        index = choose_index(X, rows, metric, self.algorithm)
+        # Larger rows wait: a large batch of queries wants another layout.
+        if X.shape[0] * X.shape[1] <= SMALL_ELEMENTS:
+            index.pack(1)
+        return index
+
+    def _pack_for_serving(self) -> None:
+        with threads_for(self.n_jobs):
+            self._packed.pack(min(self._default_k or 1, len(self._packed)))
 
     def _check_values(self, X: Features) -> None:
         check_values(X)
@@ -96,7 +106,7 @@ class NeighborSearch(PackedEstimator):
 
     def _checked_k(self, k: Any, without_self: bool) -> int:
         k = self._default_k if k is None else k
-        if not isinstance(k, Integral) or int(k) < 1:
+        if not isinstance(k, (int, Integral)) or int(k) < 1:
             raise ValueError(f"n_neighbors must be a positive integer, but is {k!r}.")
         if int(k) > (candidates := len(self._packed) - without_self):
             raise ValueError(
@@ -110,8 +120,10 @@ class NeighborSearch(PackedEstimator):
 
         `outputs` is the length of one query's summary, where that can be far above k.
         """
-        check_is_fitted(self)
+        self._check_fitted()
         k = self._checked_k(k, X is None)
+        if (few := self._packed.few_search(k)) and (rows := few_sound_rows(self, X, few.most)) is not None:
+            return summary(*few.query(rows))
         results: list[Array] = []
         total, batches = self._batches(X, k + outputs)
         for part, queries in batches:

@@ -12,6 +12,8 @@ from fastclf.neighbors._search import NeighborSearch
 
 Array = np.ndarray
 
+_EQUAL = np.empty((0, 0))
+
 
 class NeighborModel(MultiOutputMixin, NeighborSearch):
     """A prediction from the weighted targets of the nearest rows."""
@@ -44,7 +46,7 @@ class NeighborModel(MultiOutputMixin, NeighborSearch):
 
     def _by_distance(self, distances: Array) -> Array:
         if callable(self.weights):
-            strengths = np.asarray(self.weights(distances), np.float64)
+            strengths = np.asarray(self.weights(distances), np.float64, order="C")
             if strengths.shape != distances.shape or not np.isfinite(strengths).all():
                 raise ValueError("The weights function must return finite numbers, shaped like the distances.")
             return strengths
@@ -55,10 +57,13 @@ class NeighborModel(MultiOutputMixin, NeighborSearch):
         return np.divide(nearest, distances, out=np.ones(distances.shape), where=distances > nearest)
 
     def _strengths(self, distances: Array, found: Array) -> Array:
+        """How much each neighbour counts; empty if all count the same."""
+        if self.weights in ("uniform", None) and self._sample_weight is None:
+            return _EQUAL
         strengths = self._by_distance(distances)
         if self._sample_weight is not None:
             strengths = strengths * self._sample_weight[found]
-        if (strengths < 0).any() or not strengths.any(axis=1).all():
+        if callable(self.weights) and ((strengths < 0).any() or not strengths.any(axis=1).all()):
             raise ValueError("The weights function gave a negative weight, or zero to all neighbours of a query.")
         return strengths
 

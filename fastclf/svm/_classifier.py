@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import _num_samples, check_is_fitted
+from sklearn.utils.validation import _num_samples
 
 from fastclf._features import Features
 from fastclf._predicting import Classifier, chunkwise
@@ -16,7 +16,7 @@ from fastclf.svm._machine import KernelMachine
 from fastclf.svm._model import Array
 from fastclf.svm._one_against_one import fit_pairs
 from fastclf.svm._probability import couple, fit_sigmoids
-from fastclf.svm._voting import class_scores, winners
+from fastclf.svm._voting import class_scores, most_voted, winners
 
 MOST_CLASSES = 2000  # two million pairs
 
@@ -78,9 +78,7 @@ class KernelClassifier(Classifier, KernelMachine):
     def decision_function(self, X: Any) -> Array:
         """With two classes, a score that favours the second. Else one for each class ("ovr") or pair ("ovo")."""
         shape = self.decision_function_shape
-        return self._over_chunks(
-            X, lambda X, index: class_scores(self._packed.exact(X, index), len(self.classes_), shape)
-        )
+        return self._answers(X, lambda decisions: class_scores(decisions, len(self.classes_), shape))
 
     @chunkwise
     def predict(self, X: Any) -> Array:
@@ -90,22 +88,27 @@ class KernelClassifier(Classifier, KernelMachine):
         """
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        best = self._over_chunks(X, self._winners)
+        best = self._answers(X, self._winners, self._screened_winners)
         return self.classes_[best]
 
-    def _winners(self, X: Features, index: Array) -> Array:
+    def _winners(self, decisions: Array) -> Array:
         if len(self.probA_):
-            return self._probabilities(X, index).argmax(axis=1)
+            return self._probabilities(decisions).argmax(axis=1)
+        return most_voted(decisions, len(self.classes_), self.break_ties)
+
+    def _screened_winners(self, X: Features, index: Array) -> Array:
+        if len(self.probA_):
+            return self._winners(self._packed.exact(X, index))
         return winners(self._packed, X, index, len(self.classes_), self.break_ties)
 
     @available_if(_wants_probability)
     @chunkwise
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        check_is_fitted(self)
+        self._check_fitted()
         if not len(self.probA_):
             raise NotFittedError("predict_proba is not available when fitted with probability=False")
-        return self._over_chunks(X, self._probabilities)
+        return self._answers(X, self._probabilities)
 
     @available_if(_wants_probability)
     @chunkwise
@@ -114,5 +117,5 @@ class KernelClassifier(Classifier, KernelMachine):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _probabilities(self, X: Features, index: Array) -> Array:
-        return couple(self._packed.exact(X, index), np.column_stack([self.probA_, self.probB_]), len(self.classes_))
+    def _probabilities(self, decisions: Array) -> Array:
+        return couple(decisions, self.probA_, self.probB_, len(self.classes_))

@@ -1,15 +1,20 @@
 """A fitted kernel machine's decision values."""
 
+import math
+import sys
 from abc import ABC, abstractmethod
 
 import numpy as np
 from numpy.typing import DTypeLike
+from scipy import sparse
 
 from fastclf._features import Features, kernel_matrix
 from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
+from kernels_jit.expansion import expand_rows, interleaved
 from kernels_jit.gram import Weights
-from kernels_jit.kernel_functions import DECAY, ROOT_DECAY
+from kernels_jit.kernel_functions import CURVE_COST, DECAY, ROOT_DECAY
+from kernels_jit.linear.few_rows import dense_scores
 from kernels_jit.linear.gradient_step import linear_scores
 from kernels_jit.target import padded_length
 
@@ -19,6 +24,9 @@ _CHUNK_ELEMENTS = 1 << 22  # of the packed queries, and of their decisions
 _CHUNK_ROWS = 1 << 16
 _SCREENED_COST = 1e8  # below this, float32 saves too little to be worth its compile
 _SAFETY = 16
+# So many rows cost less one by one than packing for the tile does, and so many products less than the Python around it.
+_FEW_ROWS, _FEW_PRODUCTS = 8, 1 << 20
+_FREE_ELEMENTS, _MOST_GROWTH = 1 << 22, 4  # of sparse vectors that are packed dense: in all, or for each non-zero
 
 
 class Decisions(ABC):
@@ -26,6 +34,7 @@ class Decisions(ABC):
 
     _intercepts: Array
     _packed_width: float
+    few: float = 0  # the most rows for `evaluate_few`
 
     def chunks(self, index: Array) -> list[Array]:
         """Row numbers of queries, in parts small enough to evaluate at one time."""
@@ -43,6 +52,10 @@ class Decisions(ABC):
     def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
         """The values at Z[index], with a row for each output. Without Z, the rows are those of the fit."""
 
+    def evaluate_few(self, Z: Array) -> Array | None:
+        """The values at dense float64 rows, in one call on this thread; None if they overflow."""
+        raise NotImplementedError
+
     def float32_margin(self, queries: int) -> Array | None:
         """A generous estimate of each output's error in float32; None where float32 is not worth it, or not safe."""
         return None
@@ -53,10 +66,15 @@ class Hyperplanes(Decisions):
 
     def __init__(self, normals: Array, intercepts: Array) -> None:
         self._theta, self._intercepts = np.column_stack([normals, intercepts]), intercepts
-        self._packed_width = normals.shape[1]
+        self._packed_width, self.few = normals.shape[1], _FEW_PRODUCTS / normals.size + _FEW_ROWS
+        self._normals, self._origin = np.ascontiguousarray(normals), np.zeros(normals.shape[1])
+
+    def evaluate_few(self, Z: Array) -> Array | None:
+        out = np.empty((len(self._normals), len(Z)))
+        return out if dense_scores(Z, self._origin, self._normals, self._intercepts, sys.float_info.max, out) else None
 
     def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
-        return linear_scores(kernel_matrix(Z[index]), np.zeros(Z.shape[1]), self._theta)
+        return linear_scores(kernel_matrix(Z[index]), self._origin, self._theta)
 
 
 class Expansion(Decisions):
@@ -86,3 +104,35 @@ class Expansion(Decisions):
         running = np.pad(np.square(values).cumsum(axis=1), ((0, 0), (1, 0)))
         squares = np.bincount(targets.ravel(), np.diff(running[:, bounds]).T.ravel(), len(self._intercepts))
         return _SAFETY * gram.rounding(np.float32) * np.sqrt(squares)[:, None]
+
+
+class PackedExpansion(Expansion):
+    """An expansion over all rows of a tiled Gram matrix, with a copy of them that a few queries stream past."""
+
+    def __init__(self, gram: TiledGram, vectors: Array, weights: Weights, intercepts: Array) -> None:
+        super().__init__(gram, np.arange(len(vectors)), weights, intercepts)
+        panels, (values, bounds, targets) = interleaved(vectors), weights
+        self._lanes = len(panels) * panels.shape[2]
+        self._operands = np.array(gram.kernel, float), panels, np.ascontiguousarray(values), bounds, targets, intercepts
+        self.few = _FEW_PRODUCTS / (panels.size + values.size + CURVE_COST * self._lanes) + _FEW_ROWS
+
+    def evaluate_few(self, Z: Array) -> Array | None:
+        out = np.empty((len(self._intercepts), len(Z)))
+        return out if expand_rows(Z, *self._operands, np.empty(self._lanes), out) else None
+
+    def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
+        if len(index) <= self.few:
+            rows = Z[index].toarray() if sparse.issparse(Z) else Z[index]
+            if (decisions := self.evaluate_few(np.ascontiguousarray(rows, np.float64))) is not None:
+                return decisions
+        return super().evaluate(Z, index, dtype)
+
+
+def fitted_expansion(gram: Gram, vectors: Features, weights: Weights, intercepts: Array) -> Expansion:
+    """The expansion over all `vectors`, whose Gram matrix this is; packed, unless that would take too much room."""
+    is_sparse = sparse.issparse(vectors)
+    if isinstance(gram, TiledGram) and not (
+        is_sparse and math.prod(vectors.shape) > max(_FREE_ELEMENTS, _MOST_GROWTH * vectors.nnz)
+    ):
+        return PackedExpansion(gram, vectors.toarray() if is_sparse else vectors, weights, intercepts)
+    return Expansion(gram, np.arange(weights.values.shape[1]), weights, intercepts)

@@ -1,6 +1,5 @@
 """What the kernel machines share: the kernel, the solver, and the way from support vectors to decisions."""
 
-from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -10,9 +9,8 @@ from sklearn.utils import Tags, _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _num_samples, check_is_fitted
 
-from fastclf._estimator import PackedEstimator
 from fastclf._features import LARGEST_VALUE, Features, check_values, checked_features, checked_matrix, read_only
-from fastclf._jobs import N_JOBS, threads_for
+from fastclf._jobs import N_JOBS
 from fastclf.gram._choice import built_in_gram
 from fastclf.gram._formula import KERNELS
 from fastclf.gram._given import CallableGram, PrecomputedGram
@@ -20,15 +18,16 @@ from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
 from fastclf.solvers._dual import DualSolver
 from fastclf.solvers._stopping import STOPPING_CONSTRAINTS, Stopping
-from fastclf.svm._expansion import Decisions, Expansion, Hyperplanes
+from fastclf.svm._expansion import Decisions, Expansion, Hyperplanes, fitted_expansion
 from fastclf.svm._gamma import resolve_gamma
 from fastclf.svm._model import Array, Model
+from fastclf.svm._predictor import KernelPredictor
 
 LARGEST_BOUND = 1e30  # stands in for an infinite C
 _LARGEST_CACHE = 2.0**40  # in megabytes; its bytes still fit 64 bits
 
 
-class KernelMachine(PackedEstimator):
+class KernelMachine(KernelPredictor):
     """A model of the form Σ dual coefficient × K(support vector, x) + intercept."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -62,6 +61,9 @@ class KernelMachine(PackedEstimator):
         X = checked_features(self, X, fitting=fitting) if has_width else checked_matrix(X, "X")
         check_values(X)
         return X
+
+    def _queries(self, X: Any) -> Features:
+        return self._examples(X, fitting=False)
 
     @property
     def _uses_gamma(self) -> bool:
@@ -142,7 +144,7 @@ class KernelMachine(PackedEstimator):
         if self._kernel[0] == "precomputed" or not len(model.support):
             return Expansion(PrecomputedGram(None), model.support, model.weights(), model.intercepts)
         gram = self._gram(sparse.csr_array(vectors) if sparse.issparse(vectors) else vectors)
-        return Expansion(gram, np.arange(len(model.support)), model.weights(), model.intercepts)
+        return fitted_expansion(gram, vectors, model.weights(), model.intercepts)
 
     @property
     def coef_(self) -> Any:
@@ -157,13 +159,6 @@ class KernelMachine(PackedEstimator):
         places = outputs.ravel(), np.tile(np.arange(values.shape[1]), len(values))
         by_output = sparse.csr_array((values.ravel(), places), (len(self._intercepts), values.shape[1]))
         return self._as_published(by_output @ self.support_vectors_)
-
-    def _over_chunks(self, X: Any, function: Callable[[Features, Array], Array]) -> Array:
-        """A function of X and some of its row numbers, over all the rows."""
-        check_is_fitted(self)
-        X = self._examples(X, fitting=False)
-        with threads_for(self.n_jobs):
-            return np.concatenate([function(X, index) for index in self._packed.chunks(np.arange(_num_samples(X)))])
 
 
 def _is_numeric_table(X: Any) -> bool:

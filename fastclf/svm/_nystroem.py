@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
-from sklearn.utils.validation import check_is_fitted
 
-from fastclf._estimator import PackedEstimator, fitting
-from fastclf._features import Features, check_values, checked_features
-from fastclf._jobs import serial_blas, threads_for
+from fastclf._estimator import fitting
+from fastclf._features import Features, check_values
+from fastclf._jobs import serial_blas
 from fastclf._predicting import Classifier, chunkwise
 from fastclf.data._source import Array, Source, all_targets
 from fastclf.data._training import class_weighted, classified
@@ -22,9 +21,10 @@ from fastclf.gram._landmarks import Landmarks
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.hinge._landmark_newton import minimise_on_landmarks
 from fastclf.solvers.hinge._landmark_passes import LandmarkPasses
-from fastclf.svm._expansion import Expansion
+from fastclf.svm._expansion import Expansion, fitted_expansion
 from fastclf.svm._gamma import source_gamma
 from fastclf.svm._machine import KernelMachine
+from fastclf.svm._predictor import KernelPredictor
 from kernels_jit.gram import Weights
 
 MOST_COMPONENTS = 10_000
@@ -32,7 +32,7 @@ _HESSIAN_ELEMENTS = 1 << 23  # of the classes that are solved together
 _NEVER = -1e30  # the score of a class without weight
 
 
-class NystroemSVC(Classifier, PackedEstimator):
+class NystroemSVC(Classifier, KernelPredictor):
     """A support vector classifier within the span of `n_components` random rows, each class against all others.
 
     It minimises C × Σ max(0, 1 − y × score)² + ½ ‖f‖², as `LinearSVC` does on Nyström's features. It holds no more
@@ -157,16 +157,12 @@ class NystroemSVC(Classifier, PackedEstimator):
         landmarks, (outputs, count) = self.components_, self.dual_coef_.shape
         gram = self._gram(sparse.csr_array(landmarks) if sparse.issparse(landmarks) else landmarks)
         weights = Weights(self.dual_coef_, np.array([0, count]), np.arange(outputs)[None])
-        return Expansion(gram, np.arange(count), weights, self.intercept_)
+        return fitted_expansion(gram, landmarks, weights, self.intercept_)
 
     @chunkwise
     def decision_function(self, X: Any) -> Array:
         """The scores: one for each row with two classes, else one for each row and class."""
-        check_is_fitted(self)
-        X = checked_features(self, X, fitting=False)
-        check_values(X)
-        with threads_for(self.n_jobs):
-            scores = np.concatenate([self._packed.exact(X, at).T for at in self._packed.chunks(np.arange(X.shape[0]))])
+        scores = self._answers(X, lambda decisions: decisions.T)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     @chunkwise

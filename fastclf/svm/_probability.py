@@ -1,5 +1,6 @@
 """Probabilities: Platt's sigmoid on each pair's held-out decisions, then pairwise coupling."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ FOLDS = 3
 # The sigmoid is fitted to decisions that spread over several units, and does not feel errors this small.
 FOLD_TOL = 0.05
 _PLATT_STEPS = 100
+_UNTHREADED_CLASSES = 32  # no LAPACK takes threads for so small a system, and limiting them is slow
 _LEAST_PROBABILITY = 1e-7  # of a class within its pair, which keeps the coupling well posed
 
 
@@ -91,12 +93,12 @@ def _platt(batch: PairBatch, decisions: Array, weights: Array) -> Array:
     return -np.where((slope > 0) & ~lone, [slope, bias], [1.0 * lone, prior * ~lone]).T
 
 
-def couple(decisions: Array, sigmoids: Array, classes: int) -> Array:
+def couple(decisions: Array, slopes: Array, biases: Array, classes: int) -> Array:
     """Class probabilities p with the least Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)², where rᵢⱼ is class i's chance in its pair with j.
 
     That is the second method of Wu, Lin and Weng (2004), solved directly.
     """
-    chances = expit(-(decisions.T * sigmoids[:, 0] + sigmoids[:, 1]))
+    chances = expit(-(decisions.T * slopes + biases))
     if classes == 2:
         return np.column_stack([chances, 1 - chances])
     chances = chances.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
@@ -105,7 +107,7 @@ def couple(decisions: Array, sigmoids: Array, classes: int) -> Array:
     r[:, first, second], r[:, second, first] = chances, 1 - chances
     # Adding 1 to every entry imposes Σp = 1, up to a scale.
     system = 1 - r * r.transpose(0, 2, 1)
-    system[:, np.arange(classes), np.arange(classes)] += np.square(r).sum(axis=1)
-    with serial_blas():
+    np.einsum("nii->ni", system)[:] += np.square(r).sum(axis=1)
+    with serial_blas() if classes > _UNTHREADED_CLASSES else nullcontext():
         shares = np.linalg.solve(system, np.ones(classes)).clip(0)
     return shares / shares.sum(axis=1, keepdims=True)

@@ -89,4 +89,4 @@ class SVR(Regressor, KernelMachine):
     @chunkwise
     def predict(self, X: Any) -> Array:
         """The predicted targets, in float64."""
-        return self._over_chunks(X, lambda X, index: self._packed.exact(X, index)[0])
+        return self._answers(X, lambda decisions: decisions[0])

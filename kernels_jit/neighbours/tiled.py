@@ -108,10 +108,11 @@ def _search_task(
                 for r in range(group, last):
                     passed = bits_not_above(load(zero, strip, r * lanes), limits[np.uint64(top + r)])
                     while passed:
-                        position = p * lanes + lowest_bit(passed)
+                        lane = lowest_bit(passed)
                         passed &= passed - np.uint64(1)
-                        if position < len(search.order):
-                            _decide(metric, search, lists, top + r, rows.norms[top + r], position)
+                        # The limit may have fallen since the lanes were compared with it.
+                        if p * lanes + lane < len(search.order) and not strip[r * lanes + lane] > limits[top + r]:
+                            _decide(metric, search, lists, top + r, rows.norms[top + r], p * lanes + lane)
                             decided += 1
     if work.end == len(panels.values):
         for q in range(first, stop):

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,31 @@ import llvmlite
 import numba
 import numpy as np
 from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_listener: ContextVar[Callable[[], None] | None] = ContextVar("listener", default=None)
+_CHOSEN_FOLDER = (caching.UserProvidedCacheLocator,)
+_USUAL_FOLDERS = caching.InTreeCacheLocator, caching.UserWideCacheLocator
+
+unsaved: set[str] = set()  # the kernels that this process compiled and found no place for
+
+
+@cache
+def _announce() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("fastclf is compiling for this CPU, which takes some seconds and is cached.", file=sys.stderr, flush=True)
+
+
+_listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=_announce)
 
 
 @contextmanager
 def before_compiling(listener: Callable[[], None]) -> Iterator[None]:
-    """Call `listener` whenever a kernel is not in the cache and is about to be compiled."""
+    """Call `listener` whenever a kernel is not in the cache and is about to be compiled.
+
+    It stands in for the announcement, which is made once, and only to a terminal.
+    """
     token = _listener.set(listener)
     try:
         yield
@@ -53,45 +70,46 @@ class DiskCache(caching.NullCache):
         self._function = function
         self._name = f"{function.__module__}.{function.__qualname__}"
 
-    @cached_property
-    def _codec(self) -> Any:
-        """Numba's serialiser, which also finds a writable folder; None where there is none."""
-        try:
-            return caching.CompileResultCacheImpl(self._function)
-        except RuntimeError:
-            return None
-
-    def _path(self, arguments: Any, codegen: Any) -> Path:
+    def _paths(self, arguments: Any, codegen: Any) -> list[Path]:
+        """The entry in each of Numba's folders. Numba itself would not read one that it cannot write to."""
         tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
         options = numba.config.BOUNDSCHECK, int(numba.config.OPT)
         key = repr((tuple(map(str, arguments)), codegen.magic_tuple(), tools, options))
-        variant = hashlib.sha256(key.encode()).hexdigest()[:16]
-        return Path(self._codec.locator.get_cache_path(), f"{self._name}-{_SOURCES}-{variant}.jit")
+        name = f"{self._name}-{_SOURCES}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.jit"
+        locators = _CHOSEN_FOLDER if numba.config.CACHE_DIR else _USUAL_FOLDERS
+        source = self._function.__code__.co_filename
+        return [Path(locator(self._function, source).get_cache_path(), name) for locator in locators]
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
-        context.refresh()
-        if self._codec:
+        for path in self._paths(arguments, context.codegen()):
             with suppress(OSError):
-                entry = self._path(arguments, context.codegen()).read_bytes()
+                entry = path.read_bytes()
                 checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
                 if checksum == hashlib.sha256(payload).digest():
-                    return self._codec.rebuild(context, pickle.loads(payload))
-        if listener := _listener.get():
-            listener()
+                    # Numba's own cache refreshes the whole compiler here, which takes longer than all else.
+                    rtsys.initialize(context)
+                    return CompileResult._rebuild(context, *pickle.loads(payload))
+        _listener.get()()
         return None
 
     def save_overload(self, arguments: Any, compiled: Any) -> None:
-        if not self._codec or not self._codec.check_cachable(compiled):
-            return
-        payload = serialize.dumps(self._codec.reduce(compiled))
-        path = self._path(arguments, compiled.codegen)
+        if compiled.library.has_dynamic_globals:
+            raise TypeError(f"{self._name} holds an address, which another process could not use.")
+        payload = serialize.dumps(compiled._reduce())
+        for path in self._paths(arguments, compiled.codegen):
+            with suppress(OSError):
+                self._write(path, hashlib.sha256(payload).digest() + payload)
+                return
+        unsaved.add(self._name)
+
+    def _write(self, path: Path, entry: bytes) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
-        with suppress(OSError):
-            try:
-                draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
-            for entry in path.parent.glob(f"{self._name}-*"):
-                if _SOURCES not in entry.name:
-                    entry.unlink()
+        try:
+            draft.write_bytes(entry)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        for other in path.parent.glob(f"{self._name}-*"):
+            if _SOURCES not in other.name:
+                other.unlink(missing_ok=True)

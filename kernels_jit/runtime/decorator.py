@@ -5,6 +5,7 @@ from types import FunctionType
 from typing import Any, Literal
 
 from numba import njit, types
+from numba.core.compiler_lock import global_compiler_lock
 
 from kernels_jit.runtime.blocks import BlockCompiler
 from kernels_jit.runtime.cache import DiskCache
@@ -18,12 +19,14 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wr
 BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
 
 
-def jit(role: Literal["block", "inline", "serial", "parallel"]) -> Callable[[Callable[..., Any]], Any]:
-    """Compile a function for one of four roles.
+def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a function for one of five roles.
 
     block     called by compiled code only; it neither allocates nor returns arrays
     inline    a block small enough to be copied into its callers
     serial    called from Python, and cached on disk
+    quick     the same for calls of a microsecond: it takes numbers and arrays, allocates nothing, and writes only
+              to the arguments whose names start with "out" or "scratch"
     parallel  a `prange` over blocks, called through `ParallelKernel.run`, with a serial twin
     """
 
@@ -32,18 +35,44 @@ def jit(role: Literal["block", "inline", "serial", "parallel"]) -> Callable[[Cal
             return ParallelKernel(_entry(function, parallel=True), _entry(function, parallel=False))
         if role == "serial":
             return _entry(function, parallel=False)
+        if role == "quick":
+            return _quick(function)
         return _block(function, inline=role == "inline")
 
     return decorate
 
 
-def _entry(function: Any, parallel: bool) -> Any:
+def _entry(function: Any, parallel: bool, **flags: bool) -> Any:
     # A name for each twin keeps their cache entries and their linker symbols apart.
     twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     twin.__qualname__ = f"{function.__qualname__}_{'parallel' if parallel else 'serial'}"
     twin.__doc__ = function.__doc__
-    dispatcher = njit(parallel=parallel, **_FLAGS)(twin)
+    dispatcher = njit(parallel=parallel, **_FLAGS, **flags)(twin)
     dispatcher._cache = DiskCache(twin)
+    return dispatcher
+
+
+def _quick(function: Any) -> Any:
+    """One compile serves read-only and writable inputs, without the views that would cost as much as the call."""
+    dispatcher = _entry(function, parallel=False, _nrt=False)
+    compile_for, code = dispatcher.compile, function.__code__
+    inputs = [not name.startswith(("out", "scratch")) for name in code.co_varnames[: code.co_argcount]]
+
+    def compile_once(given: tuple[Any, ...]) -> Any:
+        kinds = zip(given, inputs, strict=True)
+        wanted = tuple(
+            kind.copy(readonly=True) if read and isinstance(kind, types.Array) else kind for kind, read in kinds
+        )
+        with global_compiler_lock:
+            entry = compile_for(wanted)
+            if given != wanted and given not in known:
+                known.add(given)
+                dispatcher._insert([kind._code for kind in given], entry, False)
+        return entry
+
+    # Two threads may ask at once, and Numba takes a second entry for an ambiguity.
+    known: set[tuple[Any, ...]] = set()
+    dispatcher.compile = compile_once
     return dispatcher
 
 

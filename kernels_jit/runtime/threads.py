@@ -23,6 +23,7 @@ _limit: ContextVar[int] = ContextVar("limit", default=numba.config.NUMBA_NUM_THR
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 # Held by whoever uses Numba's threads: its workqueue layer aborts on a second caller.
 _pool = threading.Lock()
+_on_their_own: set[int] = set()  # the threads that are in a serial twin
 # GNU OpenMP kills a forked child that touches its parent's threads.
 _forked = threading.Event()
 
@@ -80,9 +81,22 @@ class ParallelKernel:
             # A worker leaves only after a task, so every batch moves on.
             first = unclaimed if first < unclaimed < stop else stop
 
+    def serial_entry(self, *examples: Any) -> Any:
+        """The serial twin's machine code, for a caller that always passes arguments of exactly these types.
+
+        It skips Numba's look at the types, which for named tuples takes longer than a small task.
+        """
+        return self.serial.compile(tuple(map(numba.typeof, (new_queue(0, 1), 1, *examples))))
+
     def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
-        if workers == 1 or not _pool.acquire(blocking=False):
-            self.serial(queue, 1, *arguments)
+        # Cores that other callers are computing on are not free for the pool.
+        workers = min(workers, numba.config.NUMBA_NUM_THREADS - len(_on_their_own))
+        if workers <= 1 or not _pool.acquire(blocking=False):
+            try:
+                _on_their_own.add(threading.get_ident())
+                self.serial(queue, 1, *arguments)
+            finally:
+                _on_their_own.discard(threading.get_ident())
             return
         try:
             allowed = numba.get_num_threads()

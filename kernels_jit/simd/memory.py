@@ -6,7 +6,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from kernels_jit.simd.lanes import Lanes
 from kernels_jit.simd.vector import Vector
@@ -134,7 +133,7 @@ def stack_vectors(_: Any, like: Vector, count: Any) -> Any:
         data.align = CACHE_LINE_BYTES
         array, itemsize = context.make_array(kind)(context, builder), like.dtype.bitwidth // 8
         shape, strides = [cgutils.intp_t(size)], [cgutils.intp_t(itemsize)]
-        populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
         return array._getvalue()
 
     return kind(like, count), emit

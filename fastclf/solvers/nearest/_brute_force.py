@@ -8,10 +8,11 @@ import numpy as np
 from fastclf._features import Features
 from fastclf.data._sampling import column_medians, dense_sample
 from fastclf.solvers.nearest._components import Components
-from fastclf.solvers.nearest._index import Array, ShortlistIndex
+from fastclf.solvers.nearest._index import Array, FewSearch, ShortlistIndex
 from fastclf.solvers.nearest._operands import dense_batch_size, dense_operand
 from fastclf.solvers.nearest._screens import GridScreen, PlainScreen, Rounding
 from kernels_jit.neighbours.distance import Metric
+from kernels_jit.neighbours.few_rows import few_queries, search_few
 from kernels_jit.neighbours.grid import MOST_COLUMNS
 from kernels_jit.neighbours.shortlists import Shortlists
 from kernels_jit.neighbours.sweep import grid_pair_cost
@@ -82,3 +83,17 @@ class BruteForce(ShortlistIndex):
     def _fill(self, queries: Features, lists: Shortlists) -> None:
         queries = dense_operand(queries, self._metric)
         self.screen_for(queries, lists.room).fill(queries, lists)
+
+    def pack(self, k: int) -> None:
+        _ = self._plain.panels
+
+    def _few_search(self, k: int) -> FewSearch | None:
+        metric, (centre, scale) = self._metric, self._frame
+        if not ((most := few_queries(metric, len(self), k)) and "panels" in vars(self._plain)):
+            return None
+        operands = metric.power, metric.cosine, scale, centre, self._X, self._rows, *self._plain.panels
+
+        def fill(queries: Array, distances: Array, found: Array) -> None:
+            search_few(queries, *operands, np.empty(metric.width, np.float32), distances, found)
+
+        return FewSearch(metric, k, most, fill)

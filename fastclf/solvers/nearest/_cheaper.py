@@ -11,15 +11,19 @@ from fastclf._features import Features
 from fastclf.data._sampling import sample_rows
 from fastclf.solvers.nearest._brute_force import BruteForce
 from fastclf.solvers.nearest._forecast import brute_forecast, grown, tree_forecast
-from fastclf.solvers.nearest._index import FIRST_ROOM, Array, Index, Neighbourhoods
+from fastclf.solvers.nearest._index import FIRST_ROOM, Array, FewSearch, Index, Neighbourhoods
 from fastclf.solvers.nearest._operands import dense_batch_size
 from fastclf.solvers.nearest._tree import KdTree
 from kernels_jit.neighbours.distance import Metric
+from kernels_jit.neighbours.tiled import screen_cost
 
 _TRIAL_QUERIES = 16
 _BLIND_COST = 4  # of a tree that prunes nothing, for each element that one query meets
 _SAMPLE_ROWS, _SAMPLE_ELEMENTS = 4096, 1 << 20  # the most in a trial tree
 _FEW_ROWS = 1000
+_STREAM = 1 << 13  # small queries, by which any tree that is worth a trial has had one
+_LEAST_SCREENING = 2e8  # about a millisecond: a tree can save no more than that, and takes seconds to compile
+SMALL_ELEMENTS = 1 << 18  # in rows that one query screens in some microseconds
 _STAKE = 0.2  # the share of brute force's time that a trial may take
 
 
@@ -43,6 +47,22 @@ class CheaperIndex:
     def within(self, queries: Features, radii: Array) -> Neighbourhoods:
         return self.index_for(queries, FIRST_ROOM, radii).within(queries, radii)
 
+    def few_search(self, k: int) -> FewSearch | None:
+        """Its queries are not counted, so there is none while a tree may yet be worth a trial."""
+        if self._settled:
+            return self._settled.few_search(k)
+        return self._brute_force.few_search(k) if self._small or self._asked >= _STREAM else None
+
+    def pack(self, k: int) -> None:
+        if not (self._small or self._settled):
+            self._asked = self._asked_at_last_look = max(self._asked, _STREAM)
+            self._look(self._sample(_TRIAL_QUERIES), k, None, 1)
+        (self._settled or self._brute_force).pack(k)
+
+    @property
+    def _small(self) -> bool:
+        return len(self) * self._metric.width <= SMALL_ELEMENTS
+
     @cached_property
     def _brute_force(self) -> BruteForce:
         return BruteForce(self._X, self._rows, self._metric)
@@ -65,6 +85,8 @@ class CheaperIndex:
     def _look(self, queries: Features, k: int, radii: Array | None, batch: int) -> None:
         """Build a tree if it would have repaid itself on the queries so far, and keep it if it is the quicker."""
         rows, width, asked = len(self), self._metric.width, self._asked
+        if asked * rows * screen_cost(self._metric) < _LEAST_SCREENING:
+            return
         brute = partial(brute_forecast, self._metric, rows, batch, k if radii is None else 1)
         size = min(max(rows // 10, _FEW_ROWS), _SAMPLE_ROWS, max(_SAMPLE_ELEMENTS // width, 256))
         size = rows if rows <= 2 * size else size

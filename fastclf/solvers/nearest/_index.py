@@ -1,10 +1,13 @@
 """What the estimators ask of an index, and the part of the answer that all indexes share."""
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fastclf._features import Features
+from fastclf.solvers.nearest._operands import dense_operand
+from kernels_jit.neighbours.distance import Metric
 from kernels_jit.neighbours.shortlists import Shortlists, empty_shortlists
 
 Array = np.ndarray
@@ -19,6 +22,21 @@ class Neighbourhoods(NamedTuple):
     distances: Array
     found: Array
     starts: Array
+
+
+class FewSearch(NamedTuple):
+    """A search of up to `most` dense float64 queries that plans nothing and takes no threads."""
+
+    metric: Metric
+    k: int
+    most: int
+    fill: Callable[[Array, Array, Array], None]
+
+    def query(self, queries: Array) -> tuple[Array, Array]:
+        shape = len(queries), self.k
+        distances, found = np.empty(shape), np.empty(shape, np.int64)
+        self.fill(dense_operand(queries, self.metric) if self.metric.cosine else queries, distances, found)
+        return distances, found
 
 
 class Index(Protocol):
@@ -36,12 +54,19 @@ class Index(Protocol):
     def within(self, queries: Features, radii: Array) -> Neighbourhoods:
         """The rows no further from each query than its radius."""
 
+    def few_search(self, k: int) -> FewSearch | None:
+        """None if the index has none, or has yet to be packed."""
+
+    def pack(self, k: int) -> None:
+        """Do now what a stream of small queries would leave to its first ones."""
+
 
 class ShortlistIndex:
     """An index that answers both kinds of question with one search, `_fill`."""
 
     def __init__(self, count: int) -> None:
         self._count = count
+        self._last_few: FewSearch | None = None
 
     def _fill(self, queries: Features, lists: Shortlists) -> None:
         """Offer each query every row that it may want, then put its list in order."""
@@ -52,6 +77,18 @@ class ShortlistIndex:
 
     def batch_size(self, entries: float) -> int:
         return max(1, int(_BATCH_ENTRIES / (entries + 1)))
+
+    def _few_search(self, k: int) -> FewSearch | None:
+        return None
+
+    def few_search(self, k: int) -> FewSearch | None:
+        search = self._last_few
+        if search is None or search.k != k:
+            search = self._last_few = self._few_search(k)
+        return search
+
+    def pack(self, k: int) -> None:
+        pass
 
     def _search(self, queries: Features, rooms: Array, radii: Array | None = None) -> Shortlists:
         lists = empty_shortlists(rooms, radii)

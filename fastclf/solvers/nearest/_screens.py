@@ -30,13 +30,13 @@ class PlainScreen:
         self._X, self._order, self._metric, self._frame = X, order, metric, frame
 
     @cached_property
-    def _panels(self) -> Panels:
+    def panels(self) -> Panels:
         return pack_panels(self._X, self._order, self._frame, np.float32)
 
     def fill(self, queries: Array, lists: Shortlists) -> None:
         search = Search(self._frame.scale, self._X, self._order, queries, np.empty(len(queries), np.float32))
         images = gather_rows(queries, np.arange(len(queries)), self._frame, np.float32)
-        search_tiles(self._metric, search, images, self._panels, lists)
+        search_tiles(self._metric, search, images, self.panels, lists)
 
 
 class Shares(NamedTuple):

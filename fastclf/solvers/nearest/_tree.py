@@ -3,12 +3,12 @@
 import numpy as np
 
 from fastclf._features import Features
-from fastclf.solvers.nearest._index import Array, ShortlistIndex
+from fastclf.solvers.nearest._index import Array, FewSearch, ShortlistIndex
 from fastclf.solvers.nearest._operands import dense_batch_size, dense_operand
 from kernels_jit.neighbours.distance import Metric
 from kernels_jit.neighbours.shortlists import Shortlists, empty_shortlists
 from kernels_jit.neighbours.tree.build import build_tree
-from kernels_jit.neighbours.tree.search import Work, search_tree
+from kernels_jit.neighbours.tree.search import Work, few_searcher, search_tree
 
 MOST_COLUMNS = 1 << 20  # the squares of far more could overflow a total
 
@@ -25,6 +25,9 @@ class KdTree(ShortlistIndex):
 
     def _fill(self, queries: Features, lists: Shortlists) -> None:
         search_tree(self._metric, self._tree, dense_operand(queries, self._metric), lists)
+
+    def _few_search(self, k: int) -> FewSearch:
+        return FewSearch(self._metric, k, *few_searcher(self._metric, self._tree, k))
 
     def trial(self, queries: Features, k: int, radii: Array | None = None) -> Work:
         """What it takes to answer one of these queries, on average."""

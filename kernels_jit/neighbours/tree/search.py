@@ -2,6 +2,8 @@
 
 import math
 import sys
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from numba import prange
 from kernels_jit.heap import precedes
 from kernels_jit.neighbours.distance import Metric, dense_distance, distance_cost
 from kernels_jit.neighbours.limits import straight_radius
-from kernels_jit.neighbours.shortlists import Shortlists, offer, put_in_order
+from kernels_jit.neighbours.shortlists import NO_ROW, Shortlists, empty_shortlists, offer, put_in_order
 from kernels_jit.neighbours.tree.few import FEW, clear, hand_over, with_row
 from kernels_jit.neighbours.tree.layout import (
     COUNT,
@@ -29,7 +31,8 @@ from kernels_jit.neighbours.tree.vectors import ranked, sixteen_zeros
 from kernels_jit.neighbours.tree.visits import visiting_order
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit, usable_threads
-from kernels_jit.runtime.threads import BATCH_COST
+from kernels_jit.runtime.queue import new_queue
+from kernels_jit.runtime.threads import BATCH_COST, TINY_COST
 from kernels_jit.simd.memory import load, stack_vectors, store
 from kernels_jit.simd.vector import (
     OCTET,
@@ -265,6 +268,35 @@ def _planned(metric: Metric, tree: Tree, queries: Array, lists: Shortlists) -> _
     return _Plan(norm, stretch, exact, few, float(pass_cost), each, visiting_order(norm, tree, queries))
 
 
+def _query_cost(metric: Metric, k: int, pass_cost: float) -> float:
+    """A usual one."""
+    return metric.width * 10 * _VISIT_COST + 3 * k * pass_cost
+
+
+def few_searcher(metric: Metric, tree: Tree, k: int) -> tuple[int, Callable[[Array, Array, Array], None]]:
+    """The most queries for k rows that are best searched as one task, and a function that does so.
+
+    It takes C-contiguous float64 queries, and fills matrices of distances and row numbers.
+    """
+    example, one = np.zeros((1, metric.width)), empty_shortlists(np.array([k]))
+    example.flags.writeable = False
+    plan = _planned(metric, tree, example, one)
+    worst = len(tree.order) * (plan.pass_cost + metric.width * _ELEMENT_COST)
+    most = max(1, int(min(TINY_COST / _query_cost(metric, k, plan.pass_cost), _TASK_COST / worst)))
+    # Compiled by the first small search, which may never come.
+    entry = cache(lambda: _search.serial_entry(metric, plan, tree, example, one, example.copy(), example.copy()))
+    numbers, starts = np.arange(most), np.arange(most + 1) * k
+
+    def search(queries: Array, distances: Array, found: Array) -> None:
+        radii, own = np.empty(len(queries)), _Plan(*plan[:-2], most, numbers[: len(queries)])
+        for array, start in ((distances, math.inf), (found, NO_ROW), (radii, math.inf)):
+            array.fill(start)
+        lists = Shortlists(distances.ravel(), found.ravel(), starts, radii, one.counts)
+        entry()(new_queue(0, 1), 1, metric, own, tree, queries, lists, np.empty(example.shape), np.zeros((1, OCTET)))
+
+    return most, search
+
+
 def search_tree(metric: Metric, tree: Tree, queries: Array, lists: Shortlists) -> Work:
     """Fill the shortlists, and put them in order. It gives the mean work of a query."""
     plan = _planned(metric, tree, queries, lists)
@@ -273,6 +305,6 @@ def search_tree(metric: Metric, tree: Tree, queries: Array, lists: Shortlists) -
         np.empty((usable_threads(), metric.width + OCTET)),
         np.zeros((-(-len(queries) // plan.each), 2 * OCTET)),
     )
-    cost = len(queries) * (metric.width * 10 * _VISIT_COST + 3 * lists.room * plan.pass_cost)
+    cost = len(queries) * _query_cost(metric, lists.room, plan.pass_cost)
     _search.run(len(work), cost, metric, plan, tree, queries, lists, rows, work)
     return Work(*(work[:, : len(Work._fields)].sum(axis=0) / len(queries)).tolist())

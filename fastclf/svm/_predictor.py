@@ -1,0 +1,37 @@
+"""The way from a user's rows to a kernel model's answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import _num_samples
+
+from fastclf._estimator import PackedEstimator
+from fastclf._features import Features, check_values, checked_features
+from fastclf._few_rows import few_sound_rows
+from fastclf._jobs import threads_for
+from fastclf.svm._expansion import Array, Decisions
+
+
+class KernelPredictor(PackedEstimator):
+    _packed: Decisions
+
+    def _queries(self, X: Any) -> Features:
+        X = checked_features(self, X, fitting=False)
+        check_values(X)
+        return X
+
+    def _answers(
+        self, X: Any, summary: Callable[[Array], Array], shortcut: Callable[[Features, Array], Array] | None = None
+    ) -> Array:
+        """A summary of the decisions, with a row for each row of X.
+
+        A `shortcut` gives the same for many rows, from the checked X and some of its row numbers.
+        """
+        self._check_fitted()
+        rows = few_sound_rows(self, X, self._packed.few)
+        if rows is not None and (decisions := self._packed.evaluate_few(rows)) is not None:
+            return summary(decisions)
+        X, answer = self._queries(X), shortcut or (lambda X, index: summary(self._packed.exact(X, index)))
+        with threads_for(self.n_jobs):
+            return np.concatenate([answer(X, index) for index in self._packed.chunks(np.arange(_num_samples(X)))])
