@@ -26,7 +26,7 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _CHOSEN_FOLDER = (caching.UserProvidedCacheLocator,)
 _USUAL_FOLDERS = caching.InTreeCacheLocator, caching.UserWideCacheLocator
 
-unsaved: set[str] = set()  # the kernels that this process compiled and found no place for
+unsaved_kernels: set[str] = set()  # those that this process compiled and found no place for
 
 
 @cache
@@ -100,7 +100,7 @@ class DiskCache(caching.NullCache):
             with suppress(OSError):
                 self._write(path, hashlib.sha256(payload).digest() + payload)
                 return
-        unsaved.add(self._name)
+        unsaved_kernels.add(self._name)
 
     def _write(self, path: Path, entry: bytes) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)

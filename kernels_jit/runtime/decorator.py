@@ -7,8 +7,8 @@ from typing import Any, Literal
 from numba import njit, types
 from numba.core.compiler_lock import global_compiler_lock
 
-from kernels_jit.runtime.blocks import BlockCompiler
 from kernels_jit.runtime.cache import DiskCache
+from kernels_jit.runtime.pipelines import BlockCompiler, EntryCompiler
 from kernels_jit.runtime.threads import ParallelKernel
 
 # No fastmath: the loops state their own vectors and fused multiply-adds, so LLVM may reorder nothing,
@@ -17,6 +17,16 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wr
 
 # No reference counts: threads would fight over the counter of every array that they share.
 BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
+
+_twins: list[tuple[Any, Any]] = []
+
+
+def compile_twins() -> None:
+    """Compile both twins of every parallel kernel for the types that either has been called with."""
+    for parallel, serial in _twins:
+        for arguments in {*parallel.signatures, *serial.signatures}:
+            parallel.compile(arguments)
+            serial.compile(arguments)
 
 
 def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Callable[[Callable[..., Any]], Any]:
@@ -32,7 +42,8 @@ def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Call
 
     def decorate(function: Callable[..., Any]) -> Any:
         if role == "parallel":
-            return ParallelKernel(_entry(function, parallel=True), _entry(function, parallel=False))
+            _twins.append(twins := (_entry(function, parallel=True), _entry(function, parallel=False)))
+            return ParallelKernel(*twins)
         if role == "serial":
             return _entry(function, parallel=False)
         if role == "quick":
@@ -47,7 +58,7 @@ def _entry(function: Any, parallel: bool, **flags: bool) -> Any:
     twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     twin.__qualname__ = f"{function.__qualname__}_{'parallel' if parallel else 'serial'}"
     twin.__doc__ = function.__doc__
-    dispatcher = njit(parallel=parallel, **_FLAGS, **flags)(twin)
+    dispatcher = njit(parallel=parallel, pipeline_class=EntryCompiler, **_FLAGS, **flags)(twin)
     dispatcher._cache = DiskCache(twin)
     return dispatcher
 

@@ -1,0 +1,128 @@
+"""Small jobs that together call every kernel in every way that users' jobs do.
+
+Methods are chosen by shape, so the shapes here are the smallest that choose each.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+import fastclf
+from fastclf import pairwise
+
+Array = np.ndarray
+
+
+class Form(NamedTuple):
+    """A kind of X. Kernels are compiled for each."""
+
+    dtype: str
+    is_sparse: bool
+
+    def rows(self, count: int, width: int, density: float = 1.0) -> Any:
+        generator = np.random.default_rng(0)
+        if density == 1:
+            X = generator.normal(size=(count, width))
+        else:
+            X = sparse.random_array((count, width), density=density, format="csr", rng=generator)
+        return self.of(X)
+
+    def of(self, X: Any) -> Any:
+        X = X.astype(self.dtype)
+        return sparse.csr_array(X) if self.is_sparse else X.toarray() if sparse.issparse(X) else X
+
+
+FORMS = [Form(dtype, is_sparse) for is_sparse in (False, True) for dtype in ("float64", "float32")]
+
+
+def _labels(X: Any, classes: int = 2) -> Array:
+    return np.arange(X.shape[0]) % classes
+
+
+def _ask(model: Any, X: Any, forms: list[Form], many: int = 300) -> None:
+    """One row and many, since a model that is fitted on one form may be asked in any."""
+    for form in forms:
+        for count in (1, many):
+            rows = form.of(X[np.arange(count) % X.shape[0]])
+            for method in ("predict", "predict_proba"):
+                if hasattr(model, method):
+                    getattr(model, method)(rows)
+
+
+def _linear(form: Form) -> None:
+    tall, wide, text = form.rows(300, 8), form.rows(150, 300), form.rows(100, 3000, 0.01)
+    weights = 1.0 + _labels(tall)
+    _ask(fastclf.LogisticRegression().fit(tall, _labels(tall, 3)), tall, FORMS, many=30_000)
+    for X in (tall, wide, text):
+        for model in (
+            fastclf.LogisticRegression(),
+            fastclf.LogisticRegression(C=100, l1_ratio=1),
+            fastclf.LinearSVC(),
+            fastclf.LinearSVC(loss="hinge"),
+            fastclf.LinearSVC(penalty="l1"),
+            fastclf.Ridge(),
+            fastclf.Lasso(1e-4),
+        ):
+            model.set_params(max_iter=3).fit(X, _labels(X)).fit(X, _labels(X, 3), weights[: X.shape[0]])
+    if form.is_sparse:
+        X = form.rows(2100, 2200, 0.002)
+        for model in (fastclf.Ridge(max_iter=3), fastclf.LogisticRegression(max_iter=3)):
+            model.fit(X, _labels(X))
+
+
+def _svm(form: Form) -> None:
+    narrow, wide, text = form.rows(300, 8), form.rows(800, 200), form.rows(300, 20_000 if form.is_sparse else 99, 0.02)
+    for X in (narrow, wide, text):
+        for model in (fastclf.SVC(), fastclf.SVC(kernel="linear", C=0.01), fastclf.SVR()):
+            _ask(model.fit(X, _labels(X)), X, FORMS if X is not text else FORMS[2:], many=3000 if X is wide else 300)
+    _ask(fastclf.SVC(kernel="linear", C=0.01).fit(narrow, _labels(narrow, 3)), narrow, FORMS, many=50_000)
+    for X in (narrow, wide):
+        fastclf.SVCCV(Cs=[1, 2], gammas=["scale"], cv=2, probability=True).fit(X, _labels(X))
+        fastclf.NystroemSVC(n_components=20).fit(X, _labels(X))
+    # Values that float32 cannot square are worked on in float64.
+    for X in (narrow, wide):
+        fastclf.SVR().fit(X * X.dtype.type(1e-12), _labels(X))
+    fastclf.SVC(kernel="precomputed").fit(K := pairwise.rbf_kernel(narrow), _labels(K)).predict(K)
+
+
+def _neighbors(form: Form) -> None:
+    X = form.rows(300, 8)
+    for metric in ("euclidean", "cosine"):
+        for algorithm in ("kd_tree", "brute"):
+            model = fastclf.KNeighborsClassifier(algorithm=algorithm, metric=metric)
+            _ask(model.fit(X, _labels(X)), X, [form], many=3000)
+    distances = fastclf.NearestNeighbors().fit(X).kneighbors_graph(X, 300, "distance").astype(form.dtype)
+    fastclf.NearestNeighbors(metric="precomputed").fit(form.of(distances)).kneighbors()
+    for X, algorithm in ((form.rows(50_000, 3), "kd_tree"), (form.rows(10_000, 128), "brute")):
+        fastclf.NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(X[:1000])
+    if form.is_sparse:
+        fastclf.NearestNeighbors().fit(form.rows(300, 20_000, 0.001)).kneighbors()
+
+
+def _pairwise(form: Form) -> None:
+    X, text = form.rows(20, 8), form.rows(20, 20_000, 0.001)
+    for other in FORMS:
+        for rows in (X, text):
+            pairwise.rbf_kernel(rows, other.of(rows))
+            pairwise.pairwise_distances(rows, other.of(rows), metric="minkowski", p=3)
+    # Values that float32 cannot square are worked on in float64.
+    pairwise.rbf_kernel(X * X.dtype.type(1e-12))
+
+
+def _libsvm(_: Form) -> None:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "rows.svm")).write_text("0 1:0.5\n1 2:0.5\n")
+        list(fastclf.data.from_libsvm(path).reader(None, labelled=True))
+
+
+REHEARSALS: dict[str, Callable[[Form], None]] = {
+    "linear": _linear,
+    "svm": _svm,
+    "neighbors": _neighbors,
+    "pairwise": _pairwise,
+    "libsvm": _libsvm,
+}
