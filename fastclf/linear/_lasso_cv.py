@@ -75,7 +75,8 @@ class LassoCV(SparseRegressor):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score the penalties, then fit all rows at the best. Weights count in the fits and in the errors."""
-        stopping, (source, _) = Stopping.of(self), regressed(self, X, y, sample_weight, single=True)
+        stopping = Stopping.of(self, searches=True)
+        source, _ = regressed(self, X, y, sample_weight, single=True)
         y, weights = all_targets(source)
         splits = checked_splits(check_cv(self.cv).split(for_splitters(source), y[:, 0], groups), len(y), weights)
         with stopping, serial_blas(), solving():
@@ -88,6 +89,7 @@ class LassoCV(SparseRegressor):
                     errors[:, fold] = self._path_errors(folds, fold, stopping)
             self.mse_path_, self.alpha_ = errors.squeeze(), float(self.alphas_[errors.mean(axis=1).argmin()])
             with stopping.part(len(splits) * share, 0.1 * share):
+                stopping.record()
                 self._solve(whole, self.alpha_, 1.0, float_type(source), True)
         return self
 

@@ -109,7 +109,7 @@ class LogisticRegressionCV(LogisticModel):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Score every penalty on every fold, then fit at the best. `sample_weight` counts in the scores too."""
-        stopping, earlier = Stopping.of(self), self._earlier_paths()
+        stopping, earlier = Stopping.of(self, searches=True), self._earlier_paths()
         shares = self._read_grid()
         held_out, self.classes_ = classified(self, X, y, sample_weight)
         rows, present = class_weighted(held_out, self.classes_, self.class_weight)
@@ -128,6 +128,7 @@ class LogisticRegressionCV(LogisticModel):
             share = float(shares[choices].mean())
             if self.refit:
                 with stopping.part(len(splits) / (len(splits) + 1), 1 / (len(splits) + 1)):
+                    stopping.record()
                     theta = self._fit_rows(task, Penalty.of(C, share), theta).theta
         self._set_model(theta, task.centre, float_type(rows))
         paths[..., -1] -= offsets(paths[..., :-1], task.centre)

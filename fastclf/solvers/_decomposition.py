@@ -81,6 +81,8 @@ class Decomposition:
         if self._dtype == np.float32 and (self.certified or self.problem.survey() > self.stopping.tol):
             self._finish_in_float64()
         gap = self.problem.survey()
+        if not self._halted:  # else some slopes are stale
+            self.stopping.note(gap, self.steps)
         if not self._halted and max(gap, self._noise(np.float64)) > self.stopping.tol:
             self.stopping.fall_short(
                 f"Rounding stalled it: the kernel's values reach {self.gram.largest:.1e}. {_SCALING_ADVICE}"
@@ -103,7 +105,7 @@ class Decomposition:
         """Close the gap among these variables."""
         record, record_effort = math.inf, self._effort
         while (gap := active.survey()) > self._goal(dtype) and not self._halted:
-            self.stopping.report(gap)
+            self.stopping.report(gap, self.steps)
             if gap < 0.9 * record:
                 record, record_effort = gap, self._effort
             # One round even when time is up, so that every pair of classes has a model.

@@ -1,6 +1,7 @@
 """Solving a batch of dual problems: small ones side by side, large ones in turn."""
 
 import math
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -12,10 +13,11 @@ from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
 from fastclf.solvers._active_set import Array
 from fastclf.solvers._decomposition import GOAL_SHARE, Decomposition
+from fastclf.solvers._history import MOST_PROBLEMS, History
 from fastclf.solvers._kernel_rows import cache_pays, most_bytes
 from fastclf.solvers._stopping import Stopping
 from kernels_jit.runtime import run_jobs, usable_threads
-from kernels_jit.smo.side_by_side import Batch, Limits, solve_side_by_side
+from kernels_jit.smo.side_by_side import CHECKPOINTS, Batch, Limits, solve_side_by_side
 from kernels_jit.smo.steps import STEP_OVERHEAD
 
 _SMALL_ROWS, _SMALL_ELEMENTS = 2500, 1 << 17  # so that a problem's rows stay near its core
@@ -44,7 +46,10 @@ class Problems(NamedTuple):
 
 
 class DualSolver(NamedTuple):
-    """Without `certified`, a solution that float32 can find is not checked in float64: for fits that only score."""
+    """Without `certified`, a solution that float32 can find is not checked in float64: for fits that only score.
+
+    Those leave no history either.
+    """
 
     gram: Gram
     stopping: Stopping
@@ -55,15 +60,20 @@ class DualSolver(NamedTuple):
     def solve(self, problems: Problems) -> tuple[Array, Array]:
         """The intercepts and steps, indexed by [stage, problem]."""
         shape = len(problems.growth), len(problems.starts) - 1
-        batch = Batch(*problems[:7], np.zeros(shape, np.int64), np.full(shape, np.inf), np.zeros(shape))
+        history = self.stopping.history if self.certified and shape[0] == 1 else None
+        numbers = range(0) if history is None else history.numbers(shape[1])
+        trace = np.zeros((len(numbers), CHECKPOINTS, 2))
+        batch = Batch(*problems[:7], np.zeros(shape, np.int64), np.full(shape, np.inf), np.zeros(shape), trace)
         for stage in np.flatnonzero(batch.beta.any(axis=1)):
             _make_feasible(batch.beta[stage], batch.low[stage], batch.high[stage], batch.starts)
         unsettled = np.ones(shape, bool)
         if isinstance(self.gram, TiledGram) and not problems.kink:
             self._try_small(self.gram, batch)
             unsettled = self._unsettled(batch)
+            if history is not None:
+                _keep_traces(history, numbers, batch, unsettled[0])
         if unsettled.any():
-            self._decompose_all(batch, unsettled, problems.kink)
+            self._decompose_all(batch, unsettled, problems.kink, numbers)
         return batch.intercept, batch.steps
 
     def _try_small(self, gram: TiledGram, batch: Batch) -> None:
@@ -85,7 +95,7 @@ class DualSolver(NamedTuple):
             limits = Limits(GOAL_SHARE * stopping.tol, most, int(min(stopping.max_iter, 2**62)))
             solve_side_by_side(gram.X, gram.frame(np.float64), gram.kernel, batch, tasks, limits, self.cache_bytes)
             with stopping.part((first + len(group)) / len(sizes), 0):
-                stopping.report(batch.gap[:, group].max())
+                stopping.show(batch.gap[:, group].max())
 
     def _unsettled(self, batch: Batch) -> Array:
         """The stages that are neither solved nor at one of the user's limits."""
@@ -97,13 +107,14 @@ class DualSolver(NamedTuple):
         squares = np.add.reduceat(np.square(batch.beta), batch.starts[:-1], axis=1)
         return ~stopped & (unsolved | (self.gram.rounding(np.float64) * np.sqrt(squares) > stopping.tol))
 
-    def _decompose_all(self, batch: Batch, unsettled: Array, kink: float) -> None:
+    def _decompose_all(self, batch: Batch, unsettled: Array, kink: float, numbers: range) -> None:
         sizes, jobs = np.diff(batch.starts), []
         for t in np.flatnonzero(unsettled.any(axis=0)).tolist():
             stages = np.flatnonzero(unsettled[:, t])
             shares_rows = len(stages) > 1 and cache_pays(self.gram, int(sizes[t]), self.cache_bytes)
             chains = [stages] if shares_rows else np.split(stages, np.flatnonzero(batch.growth[stages[1:]] == 0) + 1)
-            jobs += [(batch, t, chain.tolist(), shares_rows, kink) for chain in chains]
+            number = numbers[t] if t < len(numbers) else None
+            jobs += [(batch, t, chain.tolist(), shares_rows, kink, number) for chain in chains]
         size = int(sizes[unsettled.any(axis=0)].max())
         # Fewer workers rather than a smaller cache for each, so that the result does not depend on the threads.
         workers = min(
@@ -124,10 +135,12 @@ class DualSolver(NamedTuple):
             with self.stopping.part(finished / len(jobs), 1 / len(jobs)):
                 self._decompose(*job)
 
-    def _decompose(self, batch: Batch, t: int, stages: list[int], shares_rows: bool, kink: float) -> None:
+    def _decompose(
+        self, batch: Batch, t: int, stages: list[int], shares_rows: bool, kink: float, number: int | None
+    ) -> None:
         # Shuffled: a block takes violators in order, and neighbouring rows tend to be alike.
         order = batch.starts[t] + np.random.default_rng(0).permutation(batch.starts[t + 1] - batch.starts[t])
-        solver, entries = None, order
+        solver, entries, stopping = None, order, self.stopping.on_problem(number)
         for done, stage in enumerate(stages):
             # A stage that was tried side by side has a better start of its own.
             growth = float(batch.growth[stage]) if batch.gap[stage, t] == math.inf else 0
@@ -135,7 +148,7 @@ class DualSolver(NamedTuple):
                 entries = order if shares_rows else order[batch.low[stage, order] < batch.high[stage, order]]
                 solver = Decomposition(
                     self.gram,
-                    self.stopping,
+                    stopping,
                     self.cache_bytes,
                     self.shrinking,
                     self.certified,
@@ -146,7 +159,7 @@ class DualSolver(NamedTuple):
             if not len(entries):
                 continue
             bounds = batch.low[stage, entries], batch.high[stage, entries]
-            with self.stopping.part(done / len(stages), 1 / len(stages)):
+            with stopping.part(done / len(stages), 1 / len(stages)) if len(stages) > 1 else nullcontext():
                 if growth:
                     solver.grow(*bounds, growth)
                 else:
@@ -156,6 +169,15 @@ class DualSolver(NamedTuple):
                 solver.problem.duals.beta,
                 solver.problem.intercept(),
             )
+
+
+def _keep_traces(history: History, numbers: range, batch: Batch, unsettled: Array) -> None:
+    """Only those of the problems that may turn out to take longest."""
+    steps, gaps, wanted = batch.steps[0, : len(numbers)], batch.gap[0], unsettled[: len(numbers)].copy()
+    wanted[np.argsort(-steps, kind="stable")[:MOST_PROBLEMS]] = True
+    for t in np.flatnonzero(wanted).tolist():
+        if gaps[t] < math.inf:
+            history.begin(numbers[t], batch.trace[t, : batch.trace[t, :, 0].argmax() + 1])
 
 
 def _make_feasible(beta: Array, low: Array, high: Array, starts: Array) -> None:

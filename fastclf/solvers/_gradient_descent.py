@@ -59,7 +59,7 @@ class GradientDescent:
             rises += value > losses[-1] * weight + 1e-12 * worst
             if rises > _MOST_RISES or value > _WORST_LOSS * worst:
                 raise self._divergence()
-            self.stopping.report(size)
+            self.stopping.show(size)
         if value > _WORST_LAST_LOSS * worst:
             raise self._divergence()
         return theta, losses or [value / weight], len(losses)

@@ -85,7 +85,8 @@ def _descend(
         # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
         trusted = gap <= last_gap / 2 and iterations < stopping.max_iter
         foreseeable = trusted and directions.steady and not misled
-        stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if foreseeable else gap)
+        stopping.note(gap, iterations)
+        stopping.show(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if foreseeable else gap)
         # The clock may have cut the step short, and with it the gap.
         close = (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
         if close and directions.wild and directions.stale:
@@ -94,6 +95,8 @@ def _descend(
         runaway = close and (directions.wild or not objective.ridge) and _is_runaway(objective, point, step, gap)
         misled |= runaway
         if close and not runaway:
+            if foreseeable:
+                stopping.note(remaining, iterations + 1)
             return Solution(point.theta + step, iterations + 1) if trusted else Solution(point.theta, iterations)
         if runaway and not objective.ridge and gap <= _SEPARATED_GAP:
             break

@@ -170,7 +170,7 @@ def descend_row_space(objective: Objective, start: Array | None, stopping: Stopp
         gap, ended = descent.turn(), True
         if not math.isfinite(gap):
             return start, 0, False
-        stopping.report(gap)
+        stopping.report(gap, steps / _STEPS_AN_ITERATION)
         if gap <= max(stopping.tol, _LEAST_GAP):
             ended = stopping.tol >= _LEAST_GAP
             break

@@ -1,4 +1,4 @@
-"""The user's limits on a fit: tolerance, iterations and time; its progress bar; and the warning if it stops short."""
+"""The user's limits on a fit: tolerance, iterations and time; its progress bar and history; and its warning."""
 
 import math
 import time
@@ -13,6 +13,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval
 from tqdm import tqdm
 
+from fastclf.solvers._history import History
+
 STOPPING_CONSTRAINTS = {
     "tol": [Interval(Real, 0, None, closed="left")],
     "max_time": [None, Interval(Real, 0, None, closed="right")],
@@ -23,13 +25,19 @@ STOPPING_CONSTRAINTS = {
 
 @dataclass
 class Stopping:
-    """The limits of one fit, used as a context around its solvers. It warns on leaving if one stopped short."""
+    """The limits of one fit, used as a context around its solvers. It warns on leaving if one stopped short.
+
+    On leaving it also gives its `owner` the attribute `_history`, or takes it away if no gap was recorded.
+    """
 
     name: str
     tol: float
     max_iter: float = math.inf
     deadline: float = math.inf
     verbose: bool = False
+    owner: Any = None
+    history: History | None = None  # None while nothing is recorded
+    _problem: int = 0
     _shortfalls: dict[str, None] = field(default_factory=dict)
     _bar: Any = None
     _spent: int = 0
@@ -37,11 +45,12 @@ class Stopping:
     _part: tuple[float, float] = (0.0, 1.0)
 
     @classmethod
-    def of(cls, estimator: Any) -> Self:
-        """The estimator's limits. Its time starts now."""
+    def of(cls, estimator: Any, *, searches: bool = False) -> Self:
+        """The estimator's limits. Its time starts now. One that `searches` records nothing before `record`."""
         max_iter = math.inf if estimator.max_iter < 0 else estimator.max_iter
         deadline = time.monotonic() + (estimator.max_time or math.inf)
-        return cls(type(estimator).__name__, float(estimator.tol), max_iter, deadline, bool(estimator.verbose))
+        limits = float(estimator.tol), max_iter, deadline, bool(estimator.verbose)
+        return cls(type(estimator).__name__, *limits, estimator, None if searches else History())
 
     def __enter__(self) -> Self:
         if self.verbose:
@@ -53,17 +62,33 @@ class Stopping:
             if not error and not self._shortfalls:
                 self._bar.update(1 - self._bar.n)
             self._bar.close()
+        if self.owner is not None and not error:
+            vars(self.owner).pop("_history", None)
+            if self.history is not None and len(table := self.history.table()):
+                self.owner._history = table
         if self._shortfalls and not error:
             message = f"{self.name} stopped before the optimum. " + " ".join(self._shortfalls)
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     @contextmanager
     def part(self, done: float, share: float) -> Iterator[None]:
-        """Within this context, gaps belong to a share of the current part of the fit, after another is done."""
-        whole = self._part
+        """Within this context, gaps belong to a share of the current part of the fit, after another is done.
+
+        Problems that are solved in turn have equal shares, so the innermost part also numbers them for the history.
+        """
+        whole, problem = self._part, self._problem
+        self._problem = round(done / share) if share else problem
         self._part, self._first_gap = (whole[0] + whole[1] * done, whole[1] * share), 0.0
         yield
-        self._part = whole
+        self._part, self._problem = whole, problem
+
+    def record(self) -> None:
+        """Start the history here, with the fit that follows a search."""
+        self.history, self._problem = History(), 0
+
+    def on_problem(self, number: int | None) -> Self:
+        """The same limits, bar and record of shortfalls, for one problem of a batch. None leaves it unrecorded."""
+        return replace(self, history=None if number is None else self.history, _problem=number or 0, _first_gap=0.0)
 
     @contextmanager
     def no_tighter_than(self, tol: float) -> Iterator[None]:
@@ -92,7 +117,16 @@ class Stopping:
         if self._bar is not None:
             self._bar.update(max(0, min(1, self._part[0] + self._part[1] * done) - self._bar.n))
 
-    def report(self, gap: float) -> None:
+    def note(self, gap: float, iterations: float) -> None:
+        """Record the gap that is left after so many iterations."""
+        if self.history is not None:
+            self.history.add(self._problem, self._spent + iterations, gap)
+
+    def report(self, gap: float, iterations: float) -> None:
+        self.note(gap, iterations)
+        self.show(gap)
+
+    def show(self, gap: float) -> None:
         """Show the gap; the bar fills as its logarithm nears that of `tol`."""
         if self._bar is None:
             return

@@ -15,7 +15,7 @@ from kernels_jit.rows import Array, Matrix
 from kernels_jit.runtime import claimed, jit, thread_limit, usable_threads
 from kernels_jit.runtime.threads import BATCH_COST
 from kernels_jit.simd.memory import accumulate, load
-from kernels_jit.simd.vector import panel_lanes, wide_zero
+from kernels_jit.simd.vector import lane_max, maximum, panel_lanes, spread, wide_zero
 from kernels_jit.smo.steps import NO_ROW, STEP_OVERHEAD, Block, pair_steps, prepare
 from kernels_jit.smo.warm_start import carry_over
 from kernels_jit.target import ROW_PANELS, lanes_of
@@ -23,6 +23,9 @@ from kernels_jit.tile import DOT, measure_row
 
 _DUAL_VECTORS = 5  # a block's slopes, diagonal and two marks, and the panels' norms
 _STEP_COST = 25  # for each variable, in multiply-adds
+# A checkpoint costs about one step. The next is due after a share of the variables or of the steps so far.
+_VARIABLES_A_STEP, _STEPS_A_STEP = 24, 8
+CHECKPOINTS = 56  # enough for 40 steps for each variable
 
 
 class Batch(NamedTuple):
@@ -31,6 +34,9 @@ class Batch(NamedTuple):
     It is solved at one or more stages, each with bounds of its own: `low`, `high` and `beta` are indexed by
     [stage, entry], and the results by [stage, t]. A stage starts from its own feasible `beta`, or from the stage
     before it if its `growth` is not zero: then its bounds are that many times as large.
+
+    If there is one stage, the first problems may each have a `trace`: CHECKPOINTS rows, of which as many as needed
+    get the steps made and the gap there, from the start to the end.
     """
 
     rows: Array
@@ -43,6 +49,7 @@ class Batch(NamedTuple):
     steps: Array
     gap: Array
     intercept: Array
+    trace: Array
 
 
 class Limits(NamedTuple):
@@ -75,6 +82,17 @@ def _row_slot(
         measure_row(kernel.measure, row, panels.norms[i:], panels, out)
         apply_curve(kernel, out)
     return slots[i]
+
+
+@jit("inline")
+def _gap(block: Block) -> float:
+    zero, lanes = wide_zero(block.slope), panel_lanes(block.slope)
+    rising = falling = spread(zero, -math.inf)
+    for at in range(0, len(block.slope), lanes):
+        slope = load(zero, block.slope, at)
+        rising = maximum(rising, slope - load(zero, block.no_rise, at))
+        falling = maximum(falling, zero - slope - load(zero, block.no_fall, at))
+    return lane_max(rising) + lane_max(falling)
 
 
 @jit("inline")
@@ -127,16 +145,24 @@ def _solve_task(
                         accumulate(slope, at, load(wide_zero(K), values, at) * -value)
         block = Block(beta, low, high, slope, diagonal, no_rise, no_fall)
         prepare(block)
+        steps, traced, marks = batch.steps[stage, t], t < len(batch.trace), 0
+        last = min(steps + allowance, limits.stage_steps)
+        pause = steps if traced else last
         while True:
-            made, wanted = pair_steps(
-                block, K, slots, limits.goal, min(allowance, limits.stage_steps - batch.steps[stage, t])
-            )
-            batch.steps[stage, t] += made
-            allowance -= made
-            if wanted == NO_ROW:
+            if steps == pause < last:
+                batch.trace[t, marks, 0], batch.trace[t, marks, 1], marks = steps, max(_gap(block), 0.0), marks + 1
+                stride = 1 + max(len(target) // _VARIABLES_A_STEP, steps // _STEPS_A_STEP)
+                pause = min(steps + stride, last) if marks < CHECKPOINTS - 1 else last
+            made, wanted = pair_steps(block, K, slots, limits.goal, pause - steps)
+            steps, allowance = steps + made, allowance - made
+            if wanted != NO_ROW:
+                _row_slot(kernel, panels, wanted, row, K, padded, slots, held)
+            elif not steps == pause < last:
                 break
-            _row_slot(kernel, panels, wanted, row, K, padded, slots, held)
-        batch.gap[stage, t], batch.intercept[stage, t] = _gap_and_intercept(block)
+        gap, batch.intercept[stage, t] = _gap_and_intercept(block)
+        batch.steps[stage, t], batch.gap[stage, t] = steps, gap
+        if traced:
+            batch.trace[t, marks, 0], batch.trace[t, marks, 1] = steps, max(gap, 0.0)
     return (limits.task_steps - allowance) * (padded + STEP_OVERHEAD) * _STEP_COST
 
 

@@ -61,7 +61,7 @@ def _plain(problem: Problem, start: Array | None, slopes: Array | None, stopping
         most = min(stopping.max_iter - iterations, _NEWTON_ITERATIONS if finishable else math.inf)
         iterations += method.advance(most, stopping)
         solution, gap = Solution(method.theta, iterations), method.gap
-        stopping.report(gap)
+        stopping.report(gap, iterations)
         if gap <= problem.goal(stopping.tol) or stopping.exhausted(iterations):
             return solution
         least, stalls = min(least, gap), 0 if gap < 0.99 * least else stalls + 1

@@ -89,7 +89,7 @@ class DualDescent:
             )
             if not math.isfinite(gap):
                 break
-            stopping.report(math.sqrt(gap) if problem.squared else gap)
+            stopping.report(math.sqrt(gap) if problem.squared else gap, self.rounds)
             if gap <= problem.goal(stopping.tol):
                 return True
             if gap <= mark / 2:

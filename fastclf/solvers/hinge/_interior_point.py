@@ -67,7 +67,8 @@ def _follow_path(problem: Problem, surplus: float, stopping: Stopping) -> Soluti
         if value <= least_value * (1 + 1e-14):
             best, least_value = theta, value
         least_gap, stalls = min(least_gap, gap), 0 if gap < 0.99 * least_gap else stalls + 1
-        stopping.report(remaining := least_gap / least_value)
+        remaining = least_gap / least_value
+        stopping.report(math.sqrt(max(remaining, 0)) if problem.squared else remaining, iterations)
         if remaining <= goal or stopping.exhausted(iterations):
             return Solution(best, iterations)
         if stalls >= _MOST_STALLS or (solve := _linearised(problem, theta, slacks, duals)) is None:

@@ -44,7 +44,10 @@ def _descend(passes: LandmarkPasses, ridges: Array, theta: Array, stopping: Stop
             [Factors(hessians[k] + np.diag(ridges)).solve(-g) for k, g in zip(live, gradients, strict=True)]
         )
         gaps = np.sqrt(np.maximum(-(gradients * steps).sum(axis=1), 0) / np.where(values > 0, values, 1))
-        stopping.report(gaps.max())
+        stopping.show(gaps.max())
+        if stopping.history is not None:
+            for positive, gap in zip(positives[live].tolist(), gaps.tolist(), strict=True):
+                stopping.history.add(positive, iterations, gap)
         going = gaps > max(stopping.tol, ROUNDING_GAP)
         if not going.any() or stopping.exhausted(iterations):
             return Solution(theta, iterations)

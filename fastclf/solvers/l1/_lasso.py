@@ -91,7 +91,7 @@ class LassoProblem(Problem):
     def _is_done(self, found: _Gap, iterations: int) -> bool:
         if not math.isfinite(found.gap + found.value):
             raise ValueError("The coefficients overflow. Scale X or y.")
-        self._stopping.report(found.gap / found.value if found.value else 0)
+        self._stopping.report(found.gap / found.value if found.value else 0, iterations)
         if found.gap <= self._stopping.tol * found.value:
             return True
         if iterations <= 1:
@@ -128,11 +128,17 @@ class MomentLasso(LassoProblem):
     def _rounds(self, target: int, anchor: _Point, w: Array, penalty: Penalty, iterations: int) -> tuple[int, _Gap]:
         """The Gram matrix supplies only the change since `anchor`."""
         gradient = anchor.gradient + self._gram @ (w - anchor.w) + penalty.ridge * w
+
+        def gap() -> _Gap:
+            squares = max(0.0, anchor.squares + (w - anchor.w) @ (anchor.gradient + gradient - penalty.ridge * w))
+            return _Gap(*duality_gap(w, gradient, squares, self._norms, self._norms[self.width + target], *penalty))
+
+        # One round is often enough, and one point is no curve.
+        if not iterations and self._stopping.history is not None and (found := gap()).value:
+            self._stopping.note(found.gap / found.value, 0)
         while True:
             self._descent.improve(w, gradient, penalty.l1, penalty.ridge)
-            squares = max(0.0, anchor.squares + (w - anchor.w) @ (anchor.gradient + gradient - penalty.ridge * w))
-            found = _Gap(*duality_gap(w, gradient, squares, self._norms, self._norms[self.width + target], *penalty))
-            iterations += 1
+            found, iterations = gap(), iterations + 1
             if self._is_done(found, iterations):
                 return iterations, found
 

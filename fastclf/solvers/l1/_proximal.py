@@ -75,7 +75,8 @@ def _descend(model: Model, l1: float, point: Point, stopping: Stopping) -> Solut
         gap = math.sqrt(promise / point.value)
         # A step shrinks the gap about as much as the last one did, so the last step needs no pass to check it.
         trusted = model.steady and gap <= last_gap / 2 and iterations < stopping.max_iter
-        stopping.report(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted else gap)
+        stopping.note(gap, iterations)
+        stopping.show(remaining := gap * max(gap / last_gap, 1 / MOST_SHRINKAGE) if trusted else gap)
         # The clock may have cut the step short, and with it the gap.
         close = model.complete and (remaining <= stopping.tol or gap <= ROUNDING_GAP) and not stopping.out_of_time()
         if close and model.stale:
@@ -84,6 +85,8 @@ def _descend(model: Model, l1: float, point: Point, stopping: Stopping) -> Solut
         # A step that gains next to nothing but moves scores far: an outlier's curvature hides what is left to gain.
         runaway = close and model.largest_move(point, step) > max(0.3, 300 * gap)
         if close and not runaway:
+            if trusted:
+                stopping.note(remaining, iterations + 1)
             # Only a whole step has exact zeros.
             return (
                 Solution(target, iterations + 1)

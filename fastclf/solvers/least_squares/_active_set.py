@@ -75,12 +75,12 @@ def _minimise(matrix: Array, z: Array, stopping: Stopping) -> tuple[Array, int]:
         residual = free.residual()
         pulls, length = residual @ matrix, np.linalg.norm(residual)
         pulls[free.columns] = 0
+        stopping.report(float(pulls.max()) / size if size else 0, step - 1)
         candidates = np.argsort(-pulls, kind="stable")[: np.count_nonzero(pulls > _ROUNDING * length)]
         if length <= _ROUNDING * size or not any(free.admit(column) for column in candidates):
             return theta, max(step - 1, 1)
         if stopping.exhausted(step - 1):
             return theta, step - 1
-        stopping.report(float(pulls.max()) / size)
         _move(theta, free)
     stopping.fall_short("Rounding keeps the active set from settling; remove nearly collinear columns.")
     return theta, most_steps

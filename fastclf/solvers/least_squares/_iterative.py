@@ -70,7 +70,7 @@ class ConjugateGradients(_Passes):
 
     def _is_done(self, pull: Array) -> bool:
         gap = self._size(pull) / self._first
-        self._stopping.report(gap)
+        self._stopping.report(gap, self._steps)
         return gap <= max(self._stopping.tol, 100 * _EPSILON) or self._stopping.exhausted(self._steps)
 
     def _minimise(self, theta: Array, pull: Array) -> None:
