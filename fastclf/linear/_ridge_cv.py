@@ -73,17 +73,22 @@ class RidgeCV(LeastSquaresRegressor):
         """Score the penalties, then fit all rows at the best. Weights count in the fits and in the scores."""
         alphas = checked_alphas("alphas", self.alphas)
         rows, flat = regressed(self, X, y, sample_weight)
-        self._forget("cv_results_")
-        with Stopping("RidgeCV", Ridge().tol, MOST_ITERATIONS) as stopping, serial_blas(), solving():
+        self._forget("cv_results_", "_fold_scores")
+        with Stopping("RidgeCV", Ridge().tol, MOST_ITERATIONS, owner=self) as stopping, serial_blas(), solving():
             if self.cv is None:
                 problem, scores = self._leave_one_out(rows, alphas, flat)
             else:
                 problem, scores = self._k_fold(rows, alphas, flat, groups, stopping)
+            if self.cv is not None or self.scoring is not None:
+                # For plots, by [target, fold, alpha]. Here `cv_results_` cannot hold them.
+                self._fold_scores = scores[:, None] if self.cv is None else scores[None]
+                scores = self._fold_scores.mean(axis=1)
             if np.isnan(scores).all(axis=1).any():
                 raise ValueError("Every alpha has a score of NaN. Check scoring; R² needs two held-out rows.")
             best, top = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)
             self.alpha_: Any = best if len(best) > 1 else float(best[0])
             self.best_score_: Any = top if len(best) > 1 else float(top[0])
+            stopping.record()
             theta = problem.solve(np.broadcast_to(best, problem.targets)).theta
             self._set_model(problem, theta, float_type(rows), flat)
         return self
@@ -144,7 +149,7 @@ class RidgeCV(LeastSquaresRegressor):
                     model.n_features_in_ = X.shape[1]
                     model._set_model(problem, theta, float_type(rows), flat)
                     scores[fold, a] = self._score(model, X, y[:, 0] if flat else y, weights)
-        return folds.problem(None, all(alphas)), scores.mean(axis=0, keepdims=True)
+        return folds.problem(None, all(alphas)), scores
 
     def _score(self, model: Any, X: Any, y: Array, weights: Array | None) -> float:
         keywords = {} if weights is None else {"sample_weight": weights}

@@ -1,0 +1,87 @@
+"""Each search's held-out scores, in one form."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from fastclf.linear._lasso_cv import LassoCV
+from fastclf.linear._logistic_cv import LogisticRegressionCV
+from fastclf.linear._ridge_cv import RidgeCV
+from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
+from fastclf.plot._canvas import Array
+from fastclf.svm._svc_cv import SVCCV
+
+
+class Curve(NamedTuple):
+    """`scores` are indexed by [fold, value]. `chosen` is None if the choice lies on another curve."""
+
+    scores: Array
+    chosen: float | None
+    name: str = ""
+
+
+class Search(NamedTuple):
+    parameter: str
+    values: Array
+    measure: str
+    curves: list[Curve]
+    by_rows: bool = False  # each "fold" is one row
+
+
+def measure_of(model: Any) -> str:
+    """The name of its score."""
+    if model.scoring is None or model.scoring == "warn":
+        return "accuracy" if is_classifier(model) else "R²"
+    return model.scoring if isinstance(model.scoring, str) else getattr(model.scoring, "__name__", "score")
+
+
+def search_of(model: Any) -> Search:
+    """For any search along one parameter."""
+    if isinstance(model, KNeighborsClassifierCV | KNeighborsRegressorCV):
+        return Search("k", model.ks_, measure_of(model), [Curve(model.scores_, model.n_neighbors_)])
+    if isinstance(model, SVCCV):
+        curve = model.scores_.reshape(len(model.scores_), -1)
+        if len(model.gammas_) == 1:
+            return Search("C", model.Cs_, measure_of(model), [Curve(curve, model.C_)])
+        return Search("gamma", model.gammas_, measure_of(model), [Curve(curve, model.gamma_)])
+    if isinstance(model, LassoCV):
+        errors = np.reshape(model.mse_path_, (len(model.alphas_), -1)).T
+        return Search("alpha", model.alphas_, "mean squared error", [Curve(errors, model.alpha_)])
+    if isinstance(model, LogisticRegressionCV):
+        return _logistic(model)
+    if isinstance(model, RidgeCV):
+        return _ridge(model)
+    raise TypeError(
+        "validation needs KNeighborsClassifierCV, KNeighborsRegressorCV, LogisticRegressionCV, RidgeCV, LassoCV or "
+        f"SVCCV of fastclf, but the model is {type(model).__name__}."
+    )
+
+
+def _logistic(model: Any) -> Search:
+    scores, ratios = model.scores_, model.l1_ratios_
+    if isinstance(scores, dict):  # the legacy layout, in which every class has the same table
+        scores = np.atleast_3d(next(iter(scores.values()))).swapaxes(1, 2)
+    C = float(np.ravel(model.C_)[0])
+    if len(ratios) == 1:
+        return Search("C", model.Cs_, measure_of(model), [Curve(scores[:, 0], C)])
+    best = np.abs(ratios - np.ravel(model.l1_ratio_)[0]).argmin()
+    curves = [Curve(scores[:, k], C if k == best else None, f"l1_ratio = {ratio:g}") for k, ratio in enumerate(ratios)]
+    return Search("C", model.Cs_, measure_of(model), curves)
+
+
+def _ridge(model: Any) -> Search:
+    alphas, chosen = np.ravel(model.alphas), np.ravel(model.alpha_)
+    by_rows = model.cv is None and model.scoring is None
+    if by_rows and hasattr(model, "cv_results_"):
+        errors = model.cv_results_.reshape(len(model.cv_results_), -1, model.cv_results_.shape[-1])
+        tables = errors.swapaxes(0, 1) if len(chosen) > 1 else errors.mean(axis=1)[None]
+    elif not by_rows and hasattr(model, "_fold_scores"):
+        tables = model._fold_scores
+    else:
+        advice = " with store_cv_results=True" if by_rows else ""
+        raise ValueError(f"This RidgeCV has kept no scores. Fit it again{advice}.")
+    if tables.shape[-1] != len(alphas) or not np.isin(chosen, alphas).all():
+        raise ValueError("alphas has changed since this RidgeCV was fitted. Fit it again.")
+    curves = [Curve(table, chosen[k], f"target {k}" if len(chosen) > 1 else "") for k, table in enumerate(tables)]
+    return Search("alpha", alphas, "mean squared error" if by_rows else measure_of(model), curves, by_rows)
