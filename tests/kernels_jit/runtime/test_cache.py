@@ -32,7 +32,7 @@ def fill(queue, workers, out):
             out[task] = factor()
 """
 SCRIPT = """
-import json, pathlib
+import json, os, pathlib, sys
 import numpy as np
 from kernels_jit.runtime import before_compiling
 from kernels_jit.runtime.queue import new_queue
@@ -41,6 +41,10 @@ from kernels_jit.small import fill, scaled
 def filled(twin):
     twin(new_queue(0, 1), 1, out := np.zeros(1))
     return out[0]
+
+def refuse_writes(event, what, folder):
+    if event == "open" and str(what[0]).startswith(folder) and what[2] & (os.O_WRONLY | os.O_RDWR):
+        raise PermissionError
 
 def compiled(call):
     notices = []
@@ -125,12 +129,36 @@ def test_kernels_run_where_no_cache_folder_can_be_made(process, package):
     assert not entries(package.parent)
 
 
+def test_a_read_only_folder_is_read_and_new_entries_go_to_the_users(process, package, tmp_path):
+    process("scaled(3)")
+    # Permissions would not stop the superuser.
+    refuse = f"sys.addaudithook(lambda event, what: refuse_writes(event, what, {str(package)!r}))"
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "LOCALAPPDATA"], tmp_path / "home")
+    assert process(refuse, "scaled(3)", "scaled(0.5)", **homes)[1:] == [[6, 0], [1, 1]]
+    assert process(refuse, "scaled(0.5)", **homes)[1:] == [[1, 0]]
+    assert len(entries(package)) == len(entries(tmp_path / "home")) == 1
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_compiling_is_announced_once_and_only_to_a_terminal(package, run_python, terminal):
+    script = f"""
+import io, sys
+from kernels_jit.small import scaled
+sys.stderr = io.StringIO()
+sys.stderr.isatty = lambda: {terminal}
+scaled(3), scaled(0.5)
+print(sys.stderr.getvalue().count("compiling"))
+"""
+    counts = [int(run_python("-c", script, root=package.parent, NUMBA_CACHE_DIR="")) for _ in range(1 + terminal)]
+    assert counts == ([1, 0] if terminal else [0])
+
+
 def test_an_entry_that_can_be_neither_read_nor_replaced_only_costs_a_compile(process, package):
     process("scaled(3)")
     (entry,) = entries(package)
     entry.unlink()
     entry.mkdir()
-    assert process("scaled(3)") == [[6, 1]]
+    assert process("scaled(3)", **dict.fromkeys(["HOME", "XDG_CACHE_HOME"], package / "callee.py")) == [[6, 1]]
     assert list(entry.parent.iterdir()) == [entry]
 
 

@@ -1,6 +1,8 @@
 """Which twin runs, on how many workers, and that every task is done exactly once."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numba
 import pytest
@@ -41,6 +43,15 @@ def test_a_call_while_the_threads_are_busy_takes_the_serial_twin():
 
 
 @needs_threads
+def test_the_pool_leaves_a_core_to_each_caller_that_works_on_its_own():
+    seen = []
+    with ThreadPoolExecutor(1) as other:
+        ParallelKernel(None, lambda *_: seen.append(other.submit(workers_used).result())).run(1, 1e9)
+    assert seen == [THREADS - 1]
+    assert workers_used() == THREADS
+
+
+@needs_threads
 def test_an_interrupted_call_gives_the_threads_back():
     def interrupted(*_):
         raise KeyboardInterrupt
@@ -76,10 +87,17 @@ def test_the_callers_own_numba_setting_is_obeyed_and_kept():
         numba.set_num_threads(THREADS)
 
 
-@pytest.mark.parametrize("layer", ["workqueue", "omp"])
+@pytest.mark.parametrize("layer", ["workqueue", "omp", "tbb"])
 def test_concurrent_and_forked_calls_survive_on_each_layer(run_python, layer):
-    script = "from tests.kernels_jit.runtime.thread_scenarios import run_all; run_all()"
-    used = run_python("-c", script, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=2).strip()
+    script = """
+from tests.fastclf import serving_scenarios
+from tests.kernels_jit.runtime import thread_scenarios
+if thread_scenarios.run_all():
+    serving_scenarios.run_all()
+"""
+    # Where pip puts TBB.
+    libraries = {"LD_LIBRARY_PATH": Path(sys.prefix, "lib")} if layer == "tbb" else {}
+    used = run_python("-c", script, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=2, **libraries).strip()
     if used == "unavailable":
         pytest.skip(f"Numba cannot load its {layer} layer")
     assert used == layer

@@ -32,7 +32,7 @@ def workers_used(cost=1e9, tasks=TASKS):
     return teams.max()
 
 
-def _holds_in_a_child(check):
+def holds_in_a_child(check):
     if (child := os.fork()) == 0:
         status = 1
         try:
@@ -49,7 +49,7 @@ def concurrent_calls():
 
 
 def forked_call():
-    assert _holds_in_a_child(lambda: workers_used() == 1)
+    assert holds_in_a_child(lambda: workers_used() == 1)
     assert workers_used() == 2
 
 
@@ -66,7 +66,7 @@ def fork_during_a_compile():
     compiler.start()
     compiling.wait()
     os.register_at_fork(before=forking.set)
-    assert _holds_in_a_child(lambda: numba.njit(lambda: 7)() == 7)
+    assert holds_in_a_child(lambda: numba.njit(lambda: 7)() == 7)
     compiler.join()
     with ThreadPoolExecutor(1) as other:
         assert other.submit(numba.njit(lambda: 8)).result(_HUNG_SECONDS) == 8
@@ -77,10 +77,11 @@ def run_all():
         numba.get_num_threads()
     except ValueError:
         print("unavailable")
-        return
+        return False
     assert workers_used() == 2
     concurrent_calls()
     if hasattr(os, "fork"):
         forked_call()
         fork_during_a_compile()
     print(numba.threading_layer())
+    return True

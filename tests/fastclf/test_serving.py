@@ -1,0 +1,63 @@
+"""One model in many threads and processes. tests/kernels_jit/runtime runs it on each threading layer."""
+
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import fastclf
+from fastclf._jobs import serial_blas
+from tests.fastclf.serving_scenarios import QUERIES, X, Y
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
+def test_joblibs_workers_give_the_same_answers_on_one_thread_each(run_python):
+    script = "from tests.fastclf.serving_scenarios import under_joblib; under_joblib(); print('done')"
+    assert run_python("-c", script) == "done\n"
+
+
+@pytest.mark.parametrize("kind", [fastclf.LogisticRegression, fastclf.SVC, fastclf.KNeighborsClassifier])
+def test_a_small_prediction_lets_other_threads_run(kind):
+    model, ran, go = kind().fit(X[:400], Y[:400]), threading.Event(), threading.Event()
+    model.predict(QUERIES[:8])
+    other = threading.Thread(target=lambda: (go.wait(), ran.set()))
+    other.start()
+    interval = sys.getswitchinterval()
+    # The interpreter no longer takes the lock away, so the other thread runs only if a call gives it up.
+    sys.setswitchinterval(1000)
+    try:
+        go.set()
+        overtaken = any(model.predict(QUERIES[:8]) is not None and ran.is_set() for _ in range(100_000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+    assert overtaken
+
+
+def test_blas_gets_its_threads_back_when_callers_overlap():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    first, second = serial_blas(), serial_blas()
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
+        first.__enter__()
+        other.submit(second.__enter__).result()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert threads() == {2}
+
+
+@pytest.mark.parametrize("width", [12, 200])
+def test_a_large_loaded_neighbour_model_is_ready_for_its_first_row(width, tmp_path):
+    rows = np.random.default_rng(0).normal(size=(300_000 // width, width))
+    model = fastclf.KNeighborsRegressor().fit(rows, rows[:, 0])
+    assert model._packed.few_search(5) is None
+    fastclf.save(model, tmp_path / "model.fclf")
+    loaded = fastclf.load(tmp_path / "model.fclf")
+    assert loaded._packed.few_search(5) is not None
+    assert loaded.predict(rows[:1] + 0.1) == model.predict(rows[:1] + 0.1)
