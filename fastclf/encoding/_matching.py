@@ -1,0 +1,53 @@
+"""Where a new table has the columns of training."""
+
+from collections.abc import Collection
+
+from fastclf.data._columns import Header
+from fastclf.encoding._plain import NUMBER, TARGET, TEXT, State
+
+
+def feature_positions(state: State, header: Header, left_out: Collection[int] = ()) -> list[int]:
+    """In the order of training. Without names on both sides, the columns that are not `left_out` count by position."""
+    columns = state.columns or []
+    if not (header.named and columns and columns[0].name is not None):
+        return _by_position(state, header, left_out)[0]
+    names = [str(column.name) for column in columns if column.role in (NUMBER, TEXT)]
+    if len(absent := [name for name in names if not header.matches(name)]) > 1:
+        listed = ", ".join(map(repr, absent[:10])) + f" and {len(absent) - 10} more" * (len(absent) > 10)
+        raise ValueError(f"{header.path} lacks the model's columns {listed}. {header.listing()}")
+    found = [header.find(name, "a feature of the model") for name in names]
+    taken = set(left_out)
+    for name, position in zip(names, found, strict=True):
+        if position in taken:
+            raise ValueError(f"{header.path} has no column left for {name!r}, a feature of the model.")
+        taken.add(position)
+    return found
+
+
+def target_position(state: State, header: Header, left_out: Collection[int] = ()) -> int | None:
+    """None if training had no such column, or it cannot be told."""
+    target = next((column for column in state.columns or () if column.role == TARGET), None)
+    if target and target.name is not None and header.named:
+        return header.find(target.name, "the target") if header.matches(target.name) else None
+    return target and _by_position(state, header, left_out)[1]
+
+
+def _by_position(state: State, header: Header, left_out: Collection[int]) -> tuple[list[int], int | None]:
+    """The table has all columns of training, or all but the target, or only the features."""
+    offered = [position for position in header.ordinary if position not in left_out]
+    if state.columns is None and len(offered) == state.n_numbers:
+        return offered, None
+    whole = [column.role for column in state.columns or ()]
+    features = [role for role in whole if role in (NUMBER, TEXT)]
+    for roles in (whole, [role for role in whole if role != TARGET], features):
+        if roles and len(roles) == len(offered):
+            found = [position for position, role in zip(offered, roles, strict=True) if role in (NUMBER, TEXT)]
+            return found, offered[roles.index(TARGET)] if TARGET in roles else None
+    raise WrongWidth(
+        f"{header.path} has {len(offered)} columns to match by position, "
+        f"but the model takes {len(features) or state.n_numbers}."
+    )
+
+
+class WrongWidth(ValueError):
+    """A table's columns are too many or too few to be matched by position."""
