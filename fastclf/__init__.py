@@ -13,6 +13,7 @@ from fastclf.neighbors._classifier import KNeighborsClassifier
 from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
 from fastclf.neighbors._regressor import KNeighborsRegressor
 from fastclf.neighbors._unsupervised import NearestNeighbors
+from fastclf.storage import load, save
 from fastclf.svm._nystroem import NystroemSVC
 from fastclf.svm._svc import SVC
 from fastclf.svm._svc_cv import SVCCV
@@ -39,5 +40,7 @@ __all__ = [
     "RidgeCV",
     "RidgeClassifier",
     "data",
+    "load",
     "pairwise",
+    "save",
 ]

@@ -1,0 +1,161 @@
+"""From a model to the JSON that describes it, and back."""
+
+import warnings
+from typing import Any, NamedTuple
+
+from sklearn.utils.validation import check_is_fitted
+
+from fastclf.storage import _linear, _neighbors, _searches, _svm
+from fastclf.storage._container import Array
+from fastclf.storage._state import Part, State, require
+from fastclf.storage._values import NotData, Reader, Writer
+
+ESTIMATORS = _linear.ESTIMATORS | _svm.ESTIMATORS | _neighbors.ESTIMATORS
+
+_NAMES = {kind: name for name, (kind, _) in ESTIMATORS.items()}
+_SEARCH_ARGUMENTS = ("cv", "scoring")
+_STEPS = ["columns", "model"]
+
+
+class Checked(NamedTuple):
+    """All that makes a model. No kernel has seen it yet."""
+
+    kind: type
+    state: dict[str, Any]
+    encoder: Any
+
+
+def _stored_names(parts: tuple[Part, ...]) -> dict[str, str]:
+    return {name: attribute for part in parts for name, attribute in part.stored.items()}
+
+
+def _encoder_class() -> Any:
+    from fastclf.encoding._encoder import ColumnEncoder  # late: `import fastclf` should not pay for transformers
+
+    return ColumnEncoder
+
+
+def _steps(model: Any) -> tuple[Any, Any]:
+    """The column encoder, if any, and the estimator."""
+    from sklearn.pipeline import Pipeline
+
+    encoder = None
+    if isinstance(model, Pipeline):
+        named = type(model) is Pipeline and [name for name, _ in model.steps] == _STEPS
+        if not (named and type(model["columns"]) is _encoder_class()):
+            raise TypeError(
+                "A model file holds no Pipeline but the one that `fastclf train` makes. "
+                "Save the last step alone, or pickle the whole."
+            )
+        encoder, model = model["columns"], model["model"]
+    kind = type(model)
+    if kind not in _NAMES:
+        base = next((_NAMES[each] for each in kind.__mro__ if each in _NAMES), None)
+        reason = f"a subclass of {base}, whose code a file cannot hold" if base else "not one of fastclf's estimators"
+        hint = " Save its best_estimator_." if type(getattr(model, "best_estimator_", None)) in _NAMES else ""
+        raise TypeError(f"{kind.__module__}.{kind.__qualname__} cannot be saved: it is {reason}.{hint}")
+    return encoder, model
+
+
+def document_of(model: Any) -> tuple[dict[str, Any], list[Array]]:
+    encoder, estimator = _steps(model)
+    check_is_fitted(estimator)
+    name, writer = _NAMES[type(estimator)], Writer()
+
+    def node(label: str, value: Any) -> Any:
+        try:
+            return _search_node(label, value, writer) if label in _SEARCH_ARGUMENTS else writer.node(value)
+        except NotData as error:
+            raise ValueError(
+                f"This {name} cannot be saved: {label} holds {error}, and a model file holds only data. "
+                "Use pickle for this model."
+            ) from None
+
+    arguments = {label: node(label, value) for label, value in estimator.get_params(deep=False).items()}
+    parts, attributes = ESTIMATORS[name][1], dict(estimator.__getstate__())
+    for part in parts:
+        if part.flatten:
+            part.flatten(attributes)
+    stored = _stored_names(parts)
+    fitted = {key: node(label, attributes[label]) for key, label in stored.items() if label in attributes}
+    document = {"estimator": name, "arguments": arguments, "fitted": fitted}
+    if encoder is not None:
+        document["columns"] = node("the column encoder", encoder.to_plain())
+    known = {*stored.values(), *vars(type(estimator)()), *(label for part in parts for label in part.derived)}
+    if others := sorted(attributes.keys() - known):
+        warnings.warn(f"A model file does not keep these attributes of {name}: {others}.", UserWarning, stacklevel=3)
+    return document, writer.arrays
+
+
+def _search_node(argument: str, value: Any, writer: Writer) -> Any:
+    count = len(writer.arrays)
+    try:
+        recipe = _searches.recipe(value)
+        return {recipe[0]: writer.node(recipe[1])} if recipe else writer.node(value)
+    except NotData:
+        del writer.arrays[count:]
+    name = _searches.name_of(value)
+    warnings.warn(
+        f"A model file cannot hold this {argument} ({name}). The loaded model predicts the same and has the search's "
+        f"results, but needs set_params({argument}=...) before it can use {argument} again.",
+        UserWarning,
+        stacklevel=2,
+    )
+    return {"omitted": name}
+
+
+def checked_document(document: Any, arrays: list[Array]) -> Checked:
+    try:
+        return _checked(document, Reader(arrays))
+    except (TypeError, OverflowError) as error:  # the libraries' checks raise these for values of odd types
+        raise ValueError(f"a value has a type or size that does not belong there ({error}).") from error
+
+
+def _checked(document: Any, reader: Reader) -> Checked:
+    sections = document.keys() - {"columns"} if type(document) is dict else None
+    require(sections == {"estimator", "arguments", "fitted"}, "it is not an estimator with arguments and attributes")
+    name = document["estimator"]
+    _check_known("estimator", {name: None}, ESTIMATORS)
+    kind, parts = ESTIMATORS[name]
+    blank = _constructed(kind, document["arguments"], reader)
+    stored = _stored_names(parts)
+    _check_known("attribute", document["fitted"], stored)
+    state = State({stored[key]: reader.value(node) for key, node in document["fitted"].items()})
+    for part in parts:
+        part.restore(state)
+    require(not state.unread, f"{sorted(state.unread)} cannot stand with the other attributes")
+    encoder = None
+    if "columns" in document:
+        encoder = _encoder_class().from_plain(reader.value(document["columns"]))
+        made = encoder.n_features_out_
+        require(made == state.width, f"the column encoder makes {made} features, but the model takes {state.width}")
+    require(not reader.unused, "an array belongs to nothing")
+    return Checked(kind, {**blank.__getstate__(), **state.attributes}, encoder)
+
+
+def _check_known(what: str, given: Any, known: Any) -> None:
+    require(type(given) is dict, f"its {what}s are not a table")
+    for name in given:
+        require(name in known, f"the {what} {name!r:.80} is unknown here. A newer fastclf may know it")
+
+
+def _constructed(kind: Any, nodes: Any, reader: Reader) -> Any:
+    """An unfitted estimator. An argument that is younger than the file has its default."""
+    _check_known("argument", nodes, kind._get_param_names())
+    arguments = {
+        name: _searches.rebuilt(name, node, reader) if name in _SEARCH_ARGUMENTS else reader.value(node)
+        for name, node in nodes.items()
+    }
+    estimator = kind(**arguments)
+    estimator._validate_params()
+    return estimator
+
+
+def model_of(checked: Checked) -> Any:
+    estimator: Any = object.__new__(checked.kind)
+    estimator.__setstate__(checked.state)
+    if checked.encoder is None:
+        return estimator
+    from sklearn.pipeline import Pipeline
+
+    return Pipeline(list(zip(_STEPS, (checked.encoder, estimator), strict=True)))

@@ -1,0 +1,220 @@
+"""What a file holds of the linear models."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf.linear._lasso import ElasticNet, Lasso
+from fastclf.linear._lasso_cv import LassoCV
+from fastclf.linear._least_squares import LinearRegression
+from fastclf.linear._logistic import LogisticRegression
+from fastclf.linear._logistic_cv import LogisticRegressionCV
+from fastclf.linear._ridge import Ridge, RidgeClassifier
+from fastclf.linear._ridge_cv import RidgeCV
+from fastclf.linear._svc import LinearSVC
+from fastclf.storage._state import (
+    COLUMNS,
+    FINITE,
+    FLOAT64,
+    FLOATS,
+    HISTORY,
+    INTEGERS,
+    Part,
+    Shape,
+    State,
+    checked_array,
+    class_count,
+    is_integer,
+    is_number,
+    require,
+)
+
+# Prediction makes sparse coefficients dense, so only this many may be declared without being in the file.
+_FREE_ELEMENTS, _MOST_GROWTH = 1 << 25, 1024
+_REAL = tuple(np.dtype(code).type for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"))
+_SPARSE_TYPES = {
+    f"{layout}_{style}": getattr(sparse, f"{layout}_{style}")
+    for layout in ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
+    for style in ("array", "matrix")
+}
+
+
+def _may_stay_sparse(coef: Any) -> bool:
+    return math.prod(map(int, coef.shape)) <= max(_FREE_ELEMENTS, _MOST_GROWTH * coef.nnz)
+
+
+def _flatten_coefficients(attributes: dict[str, Any]) -> None:
+    coef: Any = attributes.get("coef_")
+    if sparse.issparse(coef) and not _may_stay_sparse(coef):
+        attributes["coef_"], attributes["sparsified"] = coef.toarray(), True
+
+
+def _outputs(state: State) -> int:
+    return state["coef_"].shape[0] if state["coef_"].ndim == 2 else 1
+
+
+def _coefficients(state: State) -> None:
+    if sparse.issparse(coef := state["coef_"]):
+        require(_may_stay_sparse(state.matrix("coef_", (None, state.width), FINITE)), "coef_ is too large and sparse")
+    else:
+        state.array("coef_", FLOATS, (state.width,), (None, state.width))
+    require(_outputs(state), "coef_ has no rows")
+    if is_number(state["intercept_"]):
+        state.number("intercept_")
+    else:
+        state.array("intercept_", FLOATS, (_outputs(state),))
+    if sparse.issparse(coef) or ("sparsified" in state and state.pop("sparsified") is True):
+        state["coef_"] = sparse.csr_matrix(coef)
+
+
+def _classes(state: State) -> None:
+    count = class_count(state["classes_"])
+    one_score = count == 2 and state.attributes.get("_indicator") is None
+    require(_outputs(state) == (1 if one_score else count), f"coef_ has the wrong number of rows for {count} classes")
+
+
+def _flatten_indicator(attributes: dict[str, Any]) -> None:
+    if indicator := attributes.get("_indicator"):
+        dtype, kind = indicator
+        attributes["_indicator"] = np.empty(0, dtype), kind and kind.__name__
+
+
+def _indicator(state: State) -> None:
+    """An empty array stands for the dtype, and a name for the sparse class."""
+    if (indicator := state["_indicator"]) is not None:
+        require(type(indicator) is tuple and len(indicator) == 2, "_indicator is not a pair")
+        dtype, kind = checked_array("_indicator", indicator[0], _REAL, (0,)).dtype, indicator[1]
+        require(kind is None or (type(kind) is str and kind in _SPARSE_TYPES), "_indicator names no sparse class")
+        state["_indicator"] = dtype, _SPARSE_TYPES.get(kind)
+
+
+def _iterations(state: State) -> None:
+    counts = state["n_iter_"]
+    if type(counts) is list:
+        require(len(counts) == _outputs(state) and all(map(is_integer, counts)), "n_iter_ has not one count a target")
+    elif is_integer(counts):
+        state.integer("n_iter_")
+    else:
+        state.array("n_iter_", INTEGERS, (1,), (_outputs(state),))
+
+
+def _flatten_losses(attributes: dict[str, Any]) -> None:
+    if "loss_curve_" in attributes:
+        attributes["loss_curve_"] = np.array(attributes["loss_curve_"], np.float64)
+
+
+def _losses(state: State) -> None:
+    if "loss_curve_" in state:
+        state["loss_curve_"] = state.array("loss_curve_", FLOAT64, (None,), largest=None).tolist()
+
+
+def _logistic(state: State) -> None:
+    state.flag("_one_against_all")
+
+
+def _solver(state: State) -> None:
+    require(isinstance(state["solver_"], str), "solver_ is not text")
+
+
+def _rank(state: State) -> None:
+    if "rank_" in state or "singular_" in state:
+        state.integer("rank_", 0, len(state.array("singular_", FLOATS, (None,), largest=None)))
+
+
+def _gap(state: State) -> None:
+    state.report("dual_gap_", (), (_outputs(state),))
+
+
+def _ridge_search(state: State) -> None:
+    outputs = _outputs(state)
+    state.report("alpha_", (), (outputs,))
+    state.report("best_score_", np.shape(state["alpha_"]))
+    if "cv_results_" in state:
+        state.report("cv_results_", (None, None), (None, outputs, None))
+
+
+def _lasso_search(state: State) -> None:
+    alphas = state.array("alphas_", FLOAT64, (None,))
+    require(state.number("alpha_", 0) in alphas, "alpha_ is not among alphas_")
+    state.report("mse_path_", (len(alphas), None), (len(alphas),), *[(None,), ()] * (len(alphas) == 1))
+
+
+def _logistic_search(state: State) -> None:
+    Cs = state.array("Cs_", _REAL, (None,), largest=None)
+    ratios = state.array("l1_ratios_", (*_REAL, object), (None,))
+    unset = ratios.dtype == object
+    require(len(Cs) and (Cs > 0).all(), "Cs_ is not a list of positive numbers")
+    require(len(ratios) == 1 and ratios[0] is None if unset else len(ratios), "l1_ratios_ is not a list of numbers")
+    if type(state["scores_"]) is dict:
+        _legacy_search(state, (len(Cs),) if unset else (len(Cs), len(ratios)))
+        return
+    grid = state.array("scores_", FLOAT64, (None, len(ratios), len(Cs)), largest=None).shape
+    state.array("coefs_paths_", FLOAT64, *_path_shapes(state, (*grid, _outputs(state))))
+    state.indices("n_iter_", grid)
+    state.number("C_", 0, math.inf)
+    state.number("l1_ratio_", 0, 1)
+
+
+def _path_shapes(state: State, grid: Shape) -> list[Shape]:
+    return [(*grid, state.width), (*grid, state.width + 1)]
+
+
+def _legacy_search(state: State, penalties: Shape) -> None:
+    """scikit-learn's older layout, with a dict of tables by class."""
+    outputs = _outputs(state)
+    grid = state.indices("n_iter_", (1, None, *penalties)).shape[1:]
+    for name, shapes, largest in (("scores_", [grid], None), ("coefs_paths_", _path_shapes(state, grid), FINITE)):
+        tables = state[name]
+        require(type(tables) is dict and len(tables) == outputs, f"{name} does not have a table for each model")
+        found = {checked_array(name, table, FLOAT64, *shapes, largest=largest).shape for table in tables.values()}
+        require(len(found) == 1, f"{name} has tables of several shapes")
+    require((state.array("C_", FLOAT64, (outputs,), largest=None) > 0).all(), "C_ is not positive")
+    shares = state.array("l1_ratio_", (np.float64, object), (outputs,))
+    require(shares.dtype != object or all(share is None for share in shares), "l1_ratio_ is not a list of numbers")
+
+
+_COEFFICIENTS = Part(
+    {"coef": "coef_", "intercept": "intercept_", "sparsified": "sparsified"},
+    _coefficients,
+    flatten=_flatten_coefficients,
+)
+_CLASSES = Part({"classes": "classes_"}, _classes)
+_INDICATOR = Part({"indicator": "_indicator"}, _indicator, flatten=_flatten_indicator)
+_ITERATIONS = Part({"n_iter": "n_iter_"}, _iterations)
+_LOSSES = Part({"loss_curve": "loss_curve_"}, _losses, flatten=_flatten_losses)
+_LOGISTIC = Part({"one_against_all": "_one_against_all"}, _logistic)
+_SOLVER = Part({"solver": "solver_"}, _solver)
+_RANK = Part({"rank": "rank_", "singular": "singular_"}, _rank)
+_GAP = Part({"dual_gap": "dual_gap_"}, _gap)
+_RIDGE_SEARCH = Part({"alpha": "alpha_", "best_score": "best_score_", "cv_results": "cv_results_"}, _ridge_search)
+_LASSO_SEARCH = Part({"alpha": "alpha_", "alphas": "alphas_", "mse_path": "mse_path_"}, _lasso_search)
+_LOGISTIC_SEARCH = Part(
+    {
+        "C": "C_",
+        "Cs": "Cs_",
+        "l1_ratio": "l1_ratio_",
+        "l1_ratios": "l1_ratios_",
+        "coefs_paths": "coefs_paths_",
+        "scores": "scores_",
+        "n_iter": "n_iter_",
+    },
+    _logistic_search,
+)
+
+_MODEL = (COLUMNS, HISTORY, _COEFFICIENTS)
+_LEAST_SQUARES = (*_MODEL, _ITERATIONS, _LOSSES, _SOLVER)
+
+ESTIMATORS: dict[str, tuple[type, tuple[Part, ...]]] = {
+    "LogisticRegression": (LogisticRegression, (*_MODEL, _CLASSES, _LOGISTIC, _ITERATIONS, _LOSSES)),
+    "LogisticRegressionCV": (LogisticRegressionCV, (*_MODEL, _CLASSES, _LOGISTIC, _LOGISTIC_SEARCH)),
+    "LinearSVC": (LinearSVC, (*_MODEL, _CLASSES, _ITERATIONS)),
+    "LinearRegression": (LinearRegression, (*_LEAST_SQUARES, _RANK)),
+    "Ridge": (Ridge, _LEAST_SQUARES),
+    "RidgeClassifier": (RidgeClassifier, (*_LEAST_SQUARES, _INDICATOR, _CLASSES)),
+    "RidgeCV": (RidgeCV, (*_MODEL, _RIDGE_SEARCH)),
+    "Lasso": (Lasso, (*_MODEL, _ITERATIONS, _GAP)),
+    "ElasticNet": (ElasticNet, (*_MODEL, _ITERATIONS, _GAP)),
+    "LassoCV": (LassoCV, (*_MODEL, _ITERATIONS, _GAP, _LASSO_SEARCH)),
+}

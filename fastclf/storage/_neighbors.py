@@ -1,0 +1,87 @@
+"""What a file holds of the neighbour models: their rows and targets. The index is built anew."""
+
+import math
+
+from scipy import sparse
+
+from fastclf._features import LARGEST_VALUE, read_only
+from fastclf.neighbors._classifier import KNeighborsClassifier
+from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
+from fastclf.neighbors._regressor import KNeighborsRegressor
+from fastclf.neighbors._unsupervised import NearestNeighbors
+from fastclf.storage._state import COLUMNS, FLOAT64, Part, State, class_count, is_number, require
+
+_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed")
+
+
+def _metric(state: State) -> str:
+    metric, parameters = state.word("effective_metric_", _METRICS), state["effective_metric_params_"]
+    names = {"p", "w"} if metric == "minkowski" else set()
+    require(type(parameters) is dict and parameters.keys() == names, f"effective_metric_params_ do not suit {metric}")
+    if names:
+        power = parameters["p"]
+        usable = is_number(power) and 0 < float(power) < math.inf and parameters["w"] is None
+        require(usable, "effective_metric_params_ do not give a positive, finite power and no weights")
+    return metric
+
+
+def _rows(state: State) -> None:
+    X = state.matrix("_fit_X", (None, state.width))
+    rows, values = X.shape[0], X.data if sparse.issparse(X) else X
+    require(rows, "_fit_X has no rows")
+    if _metric(state) == "precomputed":
+        require(rows == state.width and values.min(initial=0) >= 0, "_fit_X is not a square matrix of distances")
+    if state["_sample_weight"] is not None:
+        weights = state.array("_sample_weight", FLOAT64, (rows,))
+        require(weights.min() >= 0 and weights.any(), "_sample_weight is negative, or all zero")
+    state["_fit_X"], state["n_samples_fit_"] = X if sparse.issparse(X) else read_only(X), rows
+
+
+def _unweighted(state: State) -> None:
+    require(state["_sample_weight"] is None, "_sample_weight is given for a model that takes none")
+
+
+def _labels(state: State) -> None:
+    rows, classes = state["n_samples_fit_"], state["classes_"]
+    if not state.flag("outputs_2d_"):
+        state.indices("_labels", (rows,), class_count(classes))
+        return
+    require(type(classes) is list and len(classes) > 1, "classes_ is not a list with several outputs")
+    for each, labels in zip(classes, state.indices("_labels", (len(classes), rows)), strict=True):
+        require(labels.max() < class_count(each, least=1), "_labels has a value out of range")
+
+
+def _targets(state: State) -> None:
+    rows = state["n_samples_fit_"]
+    require(state.array("_targets", FLOAT64, (rows,), (None, rows), largest=LARGEST_VALUE).size, "_targets is empty")
+
+
+def _search(state: State) -> None:
+    ks = state.indices("ks_", (None,))
+    require(state.integer("n_neighbors_", 1, state["n_samples_fit_"]) in ks, "n_neighbors_ is not among ks_")
+    state.report("scores_", (None, len(ks)))
+    state.report("best_score_", ())
+
+
+_ROWS = Part(
+    {
+        "rows": "_fit_X",
+        "sample_weight": "_sample_weight",
+        "metric": "effective_metric_",
+        "metric_params": "effective_metric_params_",
+    },
+    _rows,
+    ("n_samples_fit_",),
+)
+_UNWEIGHTED = Part({}, _unweighted)
+_LABELS = Part({"classes": "classes_", "labels": "_labels", "outputs_2d": "outputs_2d_"}, _labels)
+_TARGETS = Part({"targets": "_targets"}, _targets)
+_SEARCH = Part({"n_neighbors": "n_neighbors_", "ks": "ks_", "scores": "scores_", "best_score": "best_score_"}, _search)
+
+ESTIMATORS: dict[str, tuple[type, tuple[Part, ...]]] = {
+    "NearestNeighbors": (NearestNeighbors, (COLUMNS, _ROWS, _UNWEIGHTED)),
+    "KNeighborsClassifier": (KNeighborsClassifier, (COLUMNS, _ROWS, _LABELS)),
+    "KNeighborsClassifierCV": (KNeighborsClassifierCV, (COLUMNS, _ROWS, _LABELS, _SEARCH)),
+    "KNeighborsRegressor": (KNeighborsRegressor, (COLUMNS, _ROWS, _TARGETS)),
+    "KNeighborsRegressorCV": (KNeighborsRegressorCV, (COLUMNS, _ROWS, _TARGETS, _SEARCH)),
+}

@@ -1,0 +1,148 @@
+"""What a file holds of the kernel machines."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastclf._features import read_only
+from fastclf.gram._formula import KERNELS
+from fastclf.storage._state import COLUMNS, FLOAT64, HISTORY, Part, State, class_count, is_integer, require
+from fastclf.svm._classifier import MOST_CLASSES
+from fastclf.svm._nystroem import NystroemSVC
+from fastclf.svm._svc import SVC
+from fastclf.svm._svc_cv import SVCCV
+from fastclf.svm._svr import SVR
+
+_MOST_DEGREE = 1000
+
+
+def _kernel(state: State, *others: str) -> str:
+    """The kernel of the fit, which `set_params` does not change."""
+    kernel = state["_kernel"]
+    require(type(kernel) is tuple and len(kernel) == 4, "_kernel is not a name, gamma, coef0 and degree")
+    parts = State(dict(zip(("kernel", "gamma", "coef0", "degree"), kernel, strict=True)))
+    parts.number("gamma", 0)
+    parts.number("coef0")
+    if type(kernel[3]) is not bool:
+        parts.integer("degree", 0, _MOST_DEGREE)
+    return parts.word("kernel", {*KERNELS, *others})
+
+
+def _as_published(rows: Any) -> Any:
+    return sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
+
+
+def _support(state: State, classes: int, kernel: str) -> int:
+    """The number of support vectors."""
+    shape = state["shape_fit_"]
+    require(type(shape) is tuple and len(shape) == 2 and all(map(is_integer, shape)), "shape_fit_ is not a shape")
+    require(shape[0] > 0 and shape[1] == state.width, "shape_fit_ does not match n_features_in_")
+    # Support vectors are then columns of the queries.
+    require(kernel != "precomputed" or shape[0] == shape[1], "shape_fit_ of a precomputed kernel is not square")
+    support = state.indices("support_", (None,), shape[0])
+    require(len(np.unique(support)) == len(support), "support_ has a row twice")
+    counts = state.indices("n_support_", (classes,), len(support) + 1)
+    require(counts.sum() == len(support), "n_support_ does not add up to the length of support_")
+    vectors = state.matrix("support_vectors_", (0, 0) if kernel == "precomputed" else (len(support), state.width))
+    state["support_vectors_"] = _as_published(vectors)
+    return len(support)
+
+
+def _machine(state: State, classes: int) -> None:
+    """Regression counts as one class."""
+    kernel, outputs = _kernel(state, "precomputed"), max(1, math.comb(classes, 2))
+    dual = state.array("_dual", FLOAT64, (max(1, classes - 1), _support(state, classes, kernel)))
+    intercepts = state.array("_intercepts", FLOAT64, (outputs,))
+    if state["_normals"] is not None:
+        require(kernel == "linear", "_normals are given for a kernel that is not linear")
+        state.array("_normals", FLOAT64, (outputs, state.width))
+    state.number("_C", math.ulp(0), math.inf)
+    state.integer("fit_status_", 0, 1)
+    dual, intercepts = (-dual, -intercepts) if classes == 2 else (dual, intercepts.copy())
+    state["dual_coef_"] = sparse.csr_matrix(dual) if sparse.issparse(state["support_vectors_"]) else read_only(dual)
+    state["intercept_"], state["_gamma"] = intercepts, state["_kernel"][1]
+
+
+def _regressor(state: State) -> None:
+    _machine(state, 1)
+    state.integer("n_iter_")
+
+
+def _classifier(state: State) -> None:
+    classes = class_count(state["classes_"])
+    require(classes <= MOST_CLASSES, "classes_ has too many classes")
+    _machine(state, classes)
+    pairs = (math.comb(classes, 2),)
+    state.indices("n_iter_", pairs)
+    state.report("class_weight_", (classes,))
+    state.array("probB_", FLOAT64, state.array("probA_", FLOAT64, pairs, (0,)).shape)
+
+
+def _search(state: State) -> None:
+    Cs, gammas = state.array("Cs_", FLOAT64, (None,)), state.array("gammas_", FLOAT64, (None,))
+    require(state.number("C_", 0) in Cs and state.number("gamma_", 0) in gammas, "C_ or gamma_ is not on the grid")
+    state.report("scores_", (None, len(Cs), len(gammas)))
+    state.report("best_score_", ())
+
+
+def _landmarks(state: State) -> None:
+    _kernel(state)
+    classes, candidates = class_count(state["classes_"]), state.indices("_candidates", (None,))
+    require((candidates[1:] > candidates[:-1]).all(), "_candidates do not rise")
+    kept = state.indices("component_indices_", (None,))
+    require(0 < len(kept) == len(np.intersect1d(kept, candidates)), "component_indices_ are not distinct candidates")
+    state["components_"] = _as_published(state.matrix("components_", (len(kept), state.width)))
+    outputs = 1 if classes == 2 else classes
+    state.array("dual_coef_", FLOAT64, (outputs, len(kept)))
+    state.array("intercept_", FLOAT64, (outputs,))
+    state.array("_theta", FLOAT64, (outputs, len(kept) + 1))
+    state.integer("n_iter_")
+
+
+_MACHINE = {
+    "kernel": "_kernel",
+    "fitted_C": "_C",
+    "shape_fit": "shape_fit_",
+    "support": "support_",
+    "n_support": "n_support_",
+    "support_vectors": "support_vectors_",
+    "dual": "_dual",
+    "intercepts": "_intercepts",
+    "normals": "_normals",
+    "fit_status": "fit_status_",
+    "n_iter": "n_iter_",
+}
+_DERIVED = ("dual_coef_", "intercept_", "_gamma")
+_REGRESSOR = Part(_MACHINE, _regressor, _DERIVED)
+_CLASSIFIER = Part(
+    {**_MACHINE, "classes": "classes_", "class_weight": "class_weight_", "prob_a": "probA_", "prob_b": "probB_"},
+    _classifier,
+    _DERIVED,
+)
+_SEARCH = Part(
+    {"C": "C_", "Cs": "Cs_", "gamma": "gamma_", "gammas": "gammas_", "scores": "scores_", "best_score": "best_score_"},
+    _search,
+)
+_LANDMARKS = Part(
+    {
+        "kernel": "_kernel",
+        "classes": "classes_",
+        "candidates": "_candidates",
+        "component_indices": "component_indices_",
+        "components": "components_",
+        "dual_coef": "dual_coef_",
+        "intercept": "intercept_",
+        "theta": "_theta",
+        "n_iter": "n_iter_",
+    },
+    _landmarks,
+)
+
+ESTIMATORS: dict[str, tuple[type, tuple[Part, ...]]] = {
+    "SVC": (SVC, (COLUMNS, HISTORY, _CLASSIFIER)),
+    "SVCCV": (SVCCV, (COLUMNS, HISTORY, _CLASSIFIER, _SEARCH)),
+    "SVR": (SVR, (COLUMNS, HISTORY, _REGRESSOR)),
+    "NystroemSVC": (NystroemSVC, (COLUMNS, HISTORY, _LANDMARKS)),
+}
