@@ -1,6 +1,5 @@
 """From a model to the JSON that describes it, and back."""
 
-import warnings
 from typing import Any, NamedTuple
 
 from sklearn.utils.validation import check_is_fitted
@@ -57,14 +56,16 @@ def _steps(model: Any) -> tuple[Any, Any]:
     return encoder, model
 
 
-def document_of(model: Any) -> tuple[dict[str, Any], list[Array]]:
+def document_of(model: Any) -> tuple[dict[str, Any], list[Array], list[str]]:
+    """The JSON, its arrays, and a sentence on each thing that they leave out."""
     encoder, estimator = _steps(model)
     check_is_fitted(estimator)
     name, writer = _NAMES[type(estimator)], Writer()
+    losses: list[str] = []
 
     def node(label: str, value: Any) -> Any:
         try:
-            return _search_node(label, value, writer) if label in _SEARCH_ARGUMENTS else writer.node(value)
+            return _search_node(label, value, writer, losses) if label in _SEARCH_ARGUMENTS else writer.node(value)
         except NotData as error:
             raise ValueError(
                 f"This {name} cannot be saved: {label} holds {error}, and a model file holds only data. "
@@ -83,11 +84,11 @@ def document_of(model: Any) -> tuple[dict[str, Any], list[Array]]:
         document["columns"] = node("the column encoder", encoder.to_plain())
     known = {*stored.values(), *vars(type(estimator)()), *(label for part in parts for label in part.derived)}
     if others := sorted(attributes.keys() - known):
-        warnings.warn(f"A model file does not keep these attributes of {name}: {others}.", UserWarning, stacklevel=3)
-    return document, writer.arrays
+        losses.append(f"A model file does not keep these attributes of {name}: {others}.")
+    return document, writer.arrays, losses
 
 
-def _search_node(argument: str, value: Any, writer: Writer) -> Any:
+def _search_node(argument: str, value: Any, writer: Writer, losses: list[str]) -> Any:
     count = len(writer.arrays)
     try:
         recipe = _searches.recipe(value)
@@ -95,11 +96,9 @@ def _search_node(argument: str, value: Any, writer: Writer) -> Any:
     except NotData:
         del writer.arrays[count:]
     name = _searches.name_of(value)
-    warnings.warn(
+    losses.append(
         f"A model file cannot hold this {argument} ({name}). The loaded model predicts the same and has the search's "
-        f"results, but needs set_params({argument}=...) before it can use {argument} again.",
-        UserWarning,
-        stacklevel=2,
+        f"results, but needs set_params({argument}=...) before it can use {argument} again."
     )
     return {"omitted": name}
 
@@ -124,13 +123,18 @@ def _checked(document: Any, reader: Reader) -> Checked:
     for part in parts:
         part.restore(state)
     require(not state.unread, f"{sorted(state.unread)} cannot stand with the other attributes")
-    encoder = None
-    if "columns" in document:
-        encoder = _encoder_class().from_plain(reader.value(document["columns"]))
-        made = encoder.n_features_out_
-        require(made == state.width, f"the column encoder makes {made} features, but the model takes {state.width}")
+    encoder = _encoder(reader.value(document["columns"]), state) if "columns" in document else None
     require(not reader.unused, "an array belongs to nothing")
     return Checked(kind, {**blank.__getstate__(), **state.attributes}, encoder)
+
+
+def _encoder(plain: Any, state: State) -> Any:
+    encoder = _encoder_class().from_plain(plain)
+    made, spellings = encoder.n_features_out_, plain.get("labels")
+    require(made == state.width, f"the column encoder makes {made} features, but the model takes {state.width}")
+    if spellings is not None and "classes_" in state:
+        require(len(spellings) == len(state["classes_"]), "the column encoder does not have a label for each class")
+    return encoder
 
 
 def _check_known(what: str, given: Any, known: Any) -> None:

@@ -133,6 +133,8 @@ def _ridge_search(state: State) -> None:
     state.report("best_score_", np.shape(state["alpha_"]))
     if "cv_results_" in state:
         state.report("cv_results_", (None, None), (None, outputs, None))
+    if "_fold_scores" in state:
+        state.report("_fold_scores", (np.size(state["alpha_"]), None, None))
 
 
 def _lasso_search(state: State) -> None:
@@ -188,7 +190,10 @@ _LOGISTIC = Part({"one_against_all": "_one_against_all"}, _logistic)
 _SOLVER = Part({"solver": "solver_"}, _solver)
 _RANK = Part({"rank": "rank_", "singular": "singular_"}, _rank)
 _GAP = Part({"dual_gap": "dual_gap_"}, _gap)
-_RIDGE_SEARCH = Part({"alpha": "alpha_", "best_score": "best_score_", "cv_results": "cv_results_"}, _ridge_search)
+_RIDGE_SEARCH = Part(
+    {"alpha": "alpha_", "best_score": "best_score_", "cv_results": "cv_results_", "fold_scores": "_fold_scores"},
+    _ridge_search,
+)
 _LASSO_SEARCH = Part({"alpha": "alpha_", "alphas": "alphas_", "mse_path": "mse_path_"}, _lasso_search)
 _LOGISTIC_SEARCH = Part(
     {

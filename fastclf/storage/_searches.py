@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 
 from sklearn import metrics, model_selection
 
+from fastclf.storage._container import Array
+from fastclf.storage._state import require
 from fastclf.storage._values import Reader
 
 _SPLITTERS = (
@@ -79,6 +81,8 @@ def rebuilt(argument: str, node: Any, reader: Reader) -> Any:
         case _, "omitted", str(name):
             return Omitted(argument, name)
         case "cv", "splitter", [str(name), dict(keywords)] if name in _SPLITTERS:
+            # PredefinedSplit would make an array of anything, however large.
+            require(type(keywords.get("test_fold")) in (type(None), Array), "cv has a test_fold that is no array")
             try:
                 return getattr(model_selection, name)(**keywords)
             except (AttributeError, TypeError):

@@ -55,7 +55,9 @@ def _machine(state: State, classes: int) -> None:
     kernel, outputs = _kernel(state, "precomputed"), max(1, math.comb(classes, 2))
     dual = state.array("_dual", FLOAT64, (max(1, classes - 1), _support(state, classes, kernel)))
     intercepts = state.array("_intercepts", FLOAT64, (outputs,))
-    if state["_normals"] is not None:
+    if state["_normals"] is None:
+        require(kernel != "linear" or sparse.issparse(state["support_vectors_"]), "_normals are missing")
+    else:
         require(kernel == "linear", "_normals are given for a kernel that is not linear")
         state.array("_normals", FLOAT64, (outputs, state.width))
     state.number("_C", math.ulp(0), math.inf)

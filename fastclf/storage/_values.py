@@ -10,6 +10,7 @@ from scipy import sparse
 from fastclf.storage._container import Array, checked_shape, is_storable
 
 _DEEPEST = 32
+_LONGEST_RANGE = 1 << 20
 _STATE_WORDS = 624  # of the Mersenne Twister
 
 
@@ -47,6 +48,8 @@ class Writer:
         if isinstance(value, tuple):
             return {"tuple": nodes(value)}
         if isinstance(value, range):
+            if value[_LONGEST_RANGE:]:
+                raise NotData("a range of more than a million numbers")
             return {"range": [value.start, value.stop, value.step]}
         if isinstance(value, Mapping):
             return {"dict": [nodes(value.keys()), nodes(value.values())]}
@@ -58,8 +61,8 @@ class Writer:
         if callable(value) or not hasattr(value, "__array__"):
             raise NotData("a function" if callable(value) else f"an object of the class {type(value).__name__}")
         array = np.asarray(value)
-        if array.dtype.kind in "OT":
-            return {"objects" if array.dtype == object else "strings": [list(array.shape), nodes(array.flat)]}
+        if array.dtype == object:
+            return {"objects": [list(array.shape), nodes(array.flat)]}
         return {"array": self._number(array)}
 
     def _number(self, array: Array) -> int:
@@ -110,6 +113,12 @@ class Reader:
         return array[()] if scalar else array
 
 
+def _range(start: int, stop: int, step: int) -> range:
+    if range(start, stop, step)[_LONGEST_RANGE:]:
+        raise ValueError("a range is too long.")
+    return range(start, stop, step)
+
+
 def _dict(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
     # Longer integers can be made to share a hash, and then take quadratic time.
     if not all(is_scalar(key) and (type(key) is not int or key.bit_length() <= 64) for key in keys):
@@ -123,12 +132,6 @@ def _objects(shape: list[Any], items: list[Any]) -> Array:
     if math.prod(checked_shape(shape)) != len(items):
         raise ValueError("an array of objects does not have as many as its shape says.")
     return np.fromiter(items, object, len(items)).reshape(shape)
-
-
-def _strings(shape: list[Any], items: list[Any]) -> Array:
-    if not all(type(item) is str for item in items):
-        raise ValueError("an array of strings holds something else.")
-    return _objects(shape, items).astype(np.dtypes.StringDType())
 
 
 def _random_state(words: Array, position: int, has_gauss: bool, gauss: float) -> np.random.RandomState:
@@ -165,10 +168,9 @@ _TAGS: dict[str, tuple[Callable[..., Any], tuple[type, ...]]] = {
     "float": (float, (str,)),
     "bytes": (bytes.fromhex, (str,)),
     "tuple": (tuple, (list,)),
-    "range": (range, (int, int, int)),
+    "range": (_range, (int, int, int)),
     "dict": (_dict, (list, list)),
     "objects": (_objects, (list, list)),
-    "strings": (_strings, (list, list)),
     "random_state": (_random_state, (Array, int, bool, float)),
     "csr": (_csr, (list, Array, Array, Array)),
 }
