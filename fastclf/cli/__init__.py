@@ -1,21 +1,27 @@
 """The `fastclf` command."""
 
-import argparse
 from collections.abc import Sequence
 
+from fastclf.cli import _evaluate, _info, _predict, _train
+from fastclf.cli._console import Parser, guarded
 from fastclf.cli._demo import run_demo
-
-_INTERRUPTED = 130  # the shell's status for Ctrl-C
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
-    parser = argparse.ArgumentParser(prog="fastclf", description="Fast, exact classifiers.")
+    parser = Parser(prog="fastclf", description="Fast, exact classifiers.")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    demo = commands.add_parser("demo", help="train three classifiers on handwritten digits, and report on each")
-    demo.set_defaults(run=run_demo)
-    try:
-        parser.parse_args(arguments).run()
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    return 0
+    # A command's name, its help, what runs on its parsed flags, and what declares those.
+    for name, summary, run, add_flags in (
+        ("train", "fit a model to a file, and save it", _train.run, _train.add_flags),
+        ("predict", "write a model's prediction for each row of a file, as CSV", _predict.run, _predict.add_flags),
+        ("evaluate", "score a model on a file that has the target", _evaluate.run, _evaluate.add_flags),
+        ("info", "describe a model file", _info.run, _info.add_flags),
+        ("demo", "train three classifiers on handwritten digits, and report on each", lambda _: run_demo(), None),
+    ):
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        command.set_defaults(run=run)
+        if add_flags:
+            add_flags(command)
+    flags = parser.parse_args(arguments)
+    return guarded(lambda: flags.run(flags))

@@ -41,11 +41,11 @@ def stacked(columns: Sequence[Any], dtype: Any) -> Array:
     # Padded, since rows a power of two apart compete for the same lines of the cache.
     stack = np.empty((len(columns), rows + 24), dtype)[:, :rows]
     for row, column in zip(stack, columns, strict=True):
-        row[:] = _numbers(pa, column)
+        row[:] = numbers_of(pa, column)
     return stack
 
 
-def _numbers(pa: Any, column: Any) -> Array:
+def numbers_of(pa: Any, column: Any) -> Array:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if pa.types.is_decimal(column.type):
@@ -59,7 +59,7 @@ def label_array(column: Any, dtype: np.dtype, words: dict[str, str], place: Call
     """A column's labels, none missing. Equal texts are one object, which `words` keeps from call to call."""
     pa = optional("pyarrow")
     if dtype.kind != "O":
-        values = _numbers(pa, column)
+        values = numbers_of(pa, column)
         check_labels(values, place)
         return values.astype(dtype)
     encoded = column.cast(pa.large_string()).dictionary_encode(null_encoding="encode")

@@ -1,9 +1,11 @@
 """CSV files and folders, parsed by DuckDB."""
 
 import codecs
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import closing
 from numbers import Integral
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from fastclf.data._arrow import Piece, chunks_of, optional, stacked, target_matr
 from fastclf.data._columns import Columns, Request, same_columns
 from fastclf.data._csv_engine import started
 from fastclf.data._csv_file import Batch, CsvFile
-from fastclf.data._csv_head import Options, head_of
+from fastclf.data._csv_head import Head, Options, head_of
 from fastclf.data._csv_labels import Labels
 from fastclf.data._csv_text import Text
 from fastclf.data._folders import files_in, partition_values
@@ -56,8 +58,14 @@ def from_csv(
     chunk_rows : int, optional
         The rows in a chunk. By default as many as fill 32 MB.
     """
+    options = Options(delimiter, decimal, header, skip_rows)
+    return _CsvTable(path, Request(target, columns), options, encoding, chunk_rows)
+
+
+def check_options(path: Path, options: Options, encoding: str) -> None:
     optional("duckdb")
     optional("pyarrow")
+    delimiter, decimal, header, skip_rows = options
     if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1 and delimiter not in '"\r\n'):
         raise ValueError(f"delimiter must be one character other than a quote or a line's end, but is {delimiter!r}.")
     if decimal not in (None, ".", ","):
@@ -71,8 +79,22 @@ def from_csv(
         codecs.lookup(encoding)
     except (LookupError, TypeError):
         raise ValueError(f"encoding must be one that Python knows, such as 'latin-1', but is {encoding!r}.") from None
-    options = Options(delimiter, decimal, header, skip_rows)
-    return _CsvTable(path, Request(target, columns), options, encoding, chunk_rows)
+    if not (path.is_file() or path.is_dir()):
+        raise ValueError(f"{path} is a pipe or a device, which can be read only once. Save it to a file.")
+
+
+def heads(
+    root: Path, options: Options, encoding: str, known: Collection[str]
+) -> Generator[tuple[Text, Head, dict[str, Any]], None, None]:
+    """Each file that has rows, with the columns that only its folders give. There is at least one."""
+    paths, any_rows = list(files_in(root)), False
+    with started(usable_threads()) as engine:
+        for path, values in zip(paths, partition_values(root, paths), strict=True):
+            if head := head_of(text := Text(path, encoding), options, known, engine):
+                any_rows = True
+                yield text, head, {key: value for key, value in values.items() if key not in head.names}
+    if not any_rows:
+        raise ValueError(f"{root} has no rows.")
 
 
 class _CsvTable(Table):
@@ -80,8 +102,7 @@ class _CsvTable(Table):
         self, path: PathLike, request: Request, options: Options, encoding: str, chunk_rows: int | None
     ) -> None:
         super().__init__(path, chunk_rows)
-        if not (self.path.is_file() or self.path.is_dir()):
-            raise ValueError(f"{self.path} is a pipe or a device, which can be read only once. Save it to a file.")
+        check_options(self.path, options, encoding)
         self.request, self.options, self.encoding = request, options, encoding
 
     def reader(self, trained: Layout | None, labelled: bool) -> Reader:
@@ -92,18 +113,14 @@ class _CsvReader(Reader):
     """Reads the start of all files first, so that a changed schema is found at once."""
 
     def __init__(self, table: _CsvTable, trained: Layout | None, labelled: bool) -> None:
-        request, paths = table.request, list(files_in(table.path))
+        request = table.request
         self._files: list[tuple[CsvFile, int]] = []
         self._labels = Labels() if labelled and not request.several_targets else None
         self._threads = usable_threads()  # now, as the chunks are made on another thread
         asked = [*request.targets, *request.columns, *(trained.names or () if trained else ())]
         known = [name for name in asked if isinstance(name, str)]
-        with started(self._threads) as engine:
-            for path, values in zip(paths, partition_values(table.path, paths), strict=True):
-                text = Text(path, table.encoding)
-                if not (head := head_of(text, table.options, known, engine)):
-                    continue
-                constants = {key: value for key, value in values.items() if key not in head.names}
+        with closing(heads(table.path, table.options, table.encoding, known)) as files:
+            for text, head, constants in files:
                 header = head.header(text, list(constants))
                 if not self._files:
                     choice = request.choose(header, trained, labelled)
@@ -113,9 +130,7 @@ class _CsvReader(Reader):
                     chosen = same_columns(header, first, choice)
                 numbers = len(chosen) - (self._labels is not None)
                 file = CsvFile(text, head, constants, chosen, numbers, table.options.decimal)
-                self._files.append((file, path.stat().st_size))
-        if not self._files:
-            raise ValueError(f"{table.path} has no rows.")
+                self._files.append((file, text.path.stat().st_size))
         self._chunk_rows = table.rows_for(self.layout.width * 8)
 
     def __iter__(self) -> Iterator[Chunk]:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fastclf.data._arrow import optional
+from fastclf.data._cells import spelling_advice
 from fastclf.data._csv_engine import Engine, Refused
 from fastclf.data._csv_head import Head, decimal_of, is_boolean
 from fastclf.data._csv_text import Block, Text
@@ -105,12 +106,8 @@ class CsvFile:
         return f"{self._cell(line, position)} is {cell[:60]!r}, not {wanted}. {self._advice(cell, position, line)}"
 
     def _advice(self, cell: str, position: int, line: int) -> str:
-        if re.fullmatch(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?", cell, re.IGNORECASE) and self.decimal not in cell:
-            return f"Pass decimal={',' if self.decimal == '.' else '.'!r} if that sign marks its decimals."
-        if re.fullmatch(r"[+-]?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?", cell):
-            return "Save the numbers without thousands separators."
-        if cell == self._names[position]:
-            return "Remove the repeated header."
+        if advice := spelling_advice(cell, self.decimal, self._names[position]):
+            return advice
         if line == self._line:
             return (
                 "Encode the column or leave it out with columns=. If this line is no row, pass skip_rows= or header=."

@@ -8,6 +8,7 @@ from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
+from fastclf.data._cells import is_missing_number
 from fastclf.data._columns import Header
 from fastclf.data._csv_engine import Engine
 from fastclf.data._csv_text import Record, Text
@@ -56,13 +57,15 @@ def head_of(text: Text, options: Options, known: Collection[str], engine: Engine
     delimiter = delimiter or _delimiter(sample, engine)
     records = list(islice(text.records(io.StringIO(sample), line, delimiter), _SAMPLE_ROWS))
     records = [record for record in records if not record.blank]
-    if options.skip_rows is None and options.header is not False:
-        records = records[_title_rows(records) :]
+    titles = _title_rows(records) if options.skip_rows is None and options.header is not False else 0
+    above, records = records[:titles], records[titles:]
     if not any(any(record.cells) for record in records):
         return None
     first, named = records[0].cells, options.header
     if named is None:
         named = _is_header(text, records, known)
+    if not named and any(any(record.cells) for record in above):
+        records = above + records  # short rows, and no titles
     rows = records[named:]
     if not any(any(row.cells) for row in rows):
         return None
@@ -135,8 +138,10 @@ def _is_header(text: Text, records: list[Record], known: Collection[str]) -> boo
     words = {cell.casefold() for cell in first if not _NUMBER.fullmatch(cell)}
     if _extent(first) == 1 and below and max(_extent(record.cells) for record in below) > 2:
         raise ValueError(f"{text.path}: line {line} has one cell only. Pass skip_rows= if it is above the table.")
-    if not numbers or any(name.strip().casefold() in words for name in known):
+    if any(name.strip().casefold() in words for name in known):
         return True
+    if not numbers:
+        return _heads_words(text, records)
     odd = [
         cell
         for position, cell in enumerate(first)
@@ -154,9 +159,26 @@ def _is_header(text: Text, records: list[Record], known: Collection[str]) -> boo
     return False
 
 
+def _heads_words(text: Text, records: list[Record]) -> bool:
+    """Whether a first line without numbers is a header: a row's words would come again in their columns."""
+    (line, first), below = records[0], [record for record in records[1:] if record.cells != records[0].cells]
+    words = [(position, cell) for position, cell in enumerate(first) if not is_missing_number(cell)]
+    again = [cell for position, cell in words if cell in _column(below, position)]
+    if not again:
+        return bool(words) or not any(first)
+    if 2 * len(again) > len(words):
+        return False
+    if any(_NUMBER.fullmatch(cell) for position, _ in words for cell in _column(below[:1], position)):
+        return True
+    raise ValueError(
+        f"{text.path}: line {line} may be a header or a row, as {again[0]!r} comes again below it. "
+        "Pass header=True or header=False."
+    )
+
+
 def _stands_out(word: str, below: list[str], records: list[Record], position: int) -> bool:
     """Whether it heads numbers, or is the only one of its kind in a column of classes."""
-    if not word or not below:
+    if is_missing_number(word) or not below:
         return False
     if 2 * sum(map(bool, map(_NUMBER.fullmatch, below))) > len(below):
         return True

@@ -2,7 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -15,6 +16,7 @@ BLOCK_BYTES = 4 << 20  # no text of this size makes more than CHUNK_BYTES of row
 MAX_LINE_BYTES = 64 << 20
 
 _TOKEN = re.compile(rb"[^ \t\r\n#]*")
+_LABEL = re.compile(rb"(?m)^[ \t]*([^\s#]+)")
 _SHOWN_BYTES = 40
 
 
@@ -48,6 +50,18 @@ def blocks(path: Path) -> Iterator[Block]:
                 line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))  # bytes.count is slower
         except _Unreadable as error:
             raise ValueError(f"{path}, line {line}: {error}") from error.__cause__
+
+
+def label_spellings(path: Path, labels: Collection[float]) -> dict[float, str]:
+    """How the file first spells each of its labels, such as +1. It is read until all have been seen."""
+    found: dict[float, str] = {}
+    for block in blocks(path):
+        for token in dict.fromkeys(_LABEL.findall(block.text)):
+            with suppress(ValueError):
+                found.setdefault(float(token), token.decode())
+        if len(found) >= len(labels):
+            break
+    return found
 
 
 def _contents(file: IO[bytes], suffix: str) -> Iterator[bytes]:

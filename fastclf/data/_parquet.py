@@ -46,25 +46,38 @@ class _ParquetTable(Table):
         return _ParquetReader(self, trained, labelled)
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """One file, with the chosen columns as it spells them: features, then targets."""
 
     path: Path
     names: list[str]
     constants: dict[str, Any]  # the columns that its folders give
 
+    def batches(self) -> Generator[tuple[list[Any], Callable[[int, int], str]], None, None]:
+        """Arrow's columns, with a function that words a row and a column of them."""
+        pa, (path, names, constants) = optional("pyarrow"), self
+        stored, row = [name for name in names if name not in constants], 0
+        with _opened(path) as file:
+            for batch in file.iter_batches(batch_rows(len(names)), columns=stored, use_threads=False):
+                count = batch.num_rows
+                columns = [pa.repeat(constants[name], count) if name in constants else batch[name] for name in names]
+                yield columns, partial(_place, path, names, row)
+                row += count
+            if row != file.metadata.num_rows:
+                raise ValueError(f"{path} is damaged: it has {row} rows of {file.metadata.num_rows}.")
+
 
 class _ParquetReader(Reader):
     """Reads all footers first, so that a changed schema is found at once and the types suit every file."""
 
     def __init__(self, table: _ParquetTable, trained: Layout | None, labelled: bool) -> None:
-        self._parts: list[_Part] = []
+        self._parts: list[Part] = []
         self._several, self._rows = table.request.several_targets, 0
         self._dtype: np.dtype = np.dtype(np.float32)
         self._label_dtype: np.dtype | None = None
         files = list(files_in(table.path))
         for path, values in zip(files, partition_values(table.path, files), strict=True):
-            rows, header, types, constants = _footer(path, values)
+            rows, header, types, constants = footer(path, values)
             if not rows:
                 continue
             if not self._parts:
@@ -74,7 +87,7 @@ class _ParquetReader(Reader):
             else:
                 chosen = same_columns(header, first, choice)
             self._admit(path, [(header.names[position], types[position]) for position in chosen])
-            self._parts.append(_Part(path, [header.names[position] for position in chosen], constants))
+            self._parts.append(Part(path, [header.names[position] for position in chosen], constants))
             self._rows += rows
         if not self._parts:
             raise ValueError(f"{table.path} has no rows.")
@@ -109,20 +122,12 @@ class _ParquetReader(Reader):
     def _pieces(self) -> Generator[Piece, None, None]:
         pa, read = optional("pyarrow"), 0
         words: dict[str, str] = {}
-        for path, names, constants in self._parts:
-            stored, row = [name for name in names if name not in constants], 0
-            with _opened(path) as file:
-                for batch in file.iter_batches(batch_rows(len(names)), columns=stored, use_threads=False):
-                    count = batch.num_rows
-                    columns = [
-                        pa.repeat(constants[name], count) if name in constants else batch[name] for name in names
-                    ]
-                    self.done = (read + row + count) / self._rows
-                    yield self._piece(columns, words, partial(_place, path, names, row))
-                    row += count
-                if row != file.metadata.num_rows:
-                    raise ValueError(f"{path} is damaged: it has {row} rows of {file.metadata.num_rows}.")
-            read += row
+        for part in self._parts:
+            with closing(part.batches()) as batches:
+                for columns, place in batches:
+                    read += len(columns[0])
+                    self.done = read / self._rows
+                    yield self._piece(columns, words, place)
         pa.default_memory_pool().release_unused()
 
     def _piece(self, columns: list[Any], words: dict[str, str], place: Callable[[int, int], str]) -> Piece:
@@ -149,7 +154,7 @@ def _opened(path: Path) -> Iterator[Any]:
             raise ValueError(f"{path} is truncated, damaged or not a Parquet file: {error}") from error
 
 
-def _footer(path: Path, values: dict[str, Any]) -> tuple[int, Header, list[Any], dict[str, Any]]:
+def footer(path: Path, values: dict[str, Any]) -> tuple[int, Header, list[Any], dict[str, Any]]:
     """A file's rows, its columns and their types, and those columns that only its folders give."""
     pa = optional("pyarrow")
     with _opened(path) as file:

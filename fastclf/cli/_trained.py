@@ -1,0 +1,46 @@
+"""A model as the commands use it, whether `train` or Python saved it."""
+
+from typing import Any, NamedTuple
+
+from sklearn.base import is_classifier, is_regressor
+
+from fastclf.cli._models import CLASSIFICATION, REGRESSION
+from fastclf.data._table import existing
+from fastclf.encoding._encoder import ColumnEncoder
+from fastclf.encoding._plain import NUMBER, Column, State
+from fastclf.storage import load
+
+
+class Trained(NamedTuple):
+    encoder: ColumnEncoder
+    estimator: Any  # takes the encoder's arrays
+
+    @property
+    def name(self) -> str:
+        return type(self.estimator).__name__
+
+    @property
+    def task(self) -> str | None:
+        return CLASSIFICATION if is_classifier(self.estimator) else REGRESSION if is_regressor(self.estimator) else None
+
+    @property
+    def labels(self) -> list[str] | None:
+        """The classes as the training file spelt them. None unless it classifies, and one target."""
+        classes = getattr(self.estimator, "classes_", None)
+        if classes is None or isinstance(classes, list):
+            return None
+        return self.encoder.state_.labels or list(map(str, classes.tolist()))
+
+
+def loaded(path: str) -> Trained:
+    model = load(existing(path))
+    if hasattr(model, "steps"):
+        trained = Trained(model["columns"], model["model"])
+        if (labels := trained.encoder.state_.labels) and len(labels) != len(getattr(trained.estimator, "classes_", ())):
+            raise ValueError(f"{path} is inconsistent: its labels do not match its model's classes.")
+        return trained
+    # A bare estimator: the encoder finds its columns, and changes nothing.
+    names = vars(model).pop("feature_names_in_", None)
+    columns = None if names is None else [Column(str(name), NUMBER) for name in names]
+    state = State(model.n_features_in_, columns, first_index=vars(model).get("_first_index"))
+    return Trained(ColumnEncoder.of(state), model)

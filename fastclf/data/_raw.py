@@ -1,0 +1,128 @@
+"""CSV and Parquet tables as they are, with text columns and missing cells."""
+
+import warnings
+from collections.abc import Callable, Collection, Generator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from fastclf.data._arrow import optional
+from fastclf.data._arrow_cells import ArrowCells
+from fastclf.data._cells import Cells
+from fastclf.data._columns import Choice, Header, same_columns
+from fastclf.data._csv import check_options, heads
+from fastclf.data._csv_engine import started
+from fastclf.data._csv_file import CsvFile
+from fastclf.data._csv_head import Options, decimal_of
+from fastclf.data._folders import files_in, partition_values
+from fastclf.data._parquet import Part, footer
+from fastclf.data._source import Array
+from fastclf.data._table import Layout
+from kernels_jit.runtime import usable_threads
+
+Place = Callable[[int, int], str]
+
+
+class RawBatch(NamedTuple):
+    columns: list[Cells]  # of one row or more
+    done: float  # the share of the table that has been read
+
+
+class RawTable(Protocol):
+    header: Header  # of its first file
+
+    def batches(self, chosen: list[int], wordy: Collection[int]) -> Generator[RawBatch, None, None]:
+        """The chosen columns. The `wordy` ones are known to be text, and say nothing about decimal signs."""
+
+
+class RawCsv:
+    """A line with one of the `known` names is a header."""
+
+    def __init__(self, path: Path, options: Options, encoding: str, known: Collection[str]) -> None:
+        check_options(path, options, encoding)
+        # Only the first is kept, as each holds a thousand rows.
+        self._heads = partial(heads, path, options, encoding, known)
+        with closing(self._heads()) as files:
+            text, head, constants = next(files)
+        self.header = head.header(text, list(constants))
+        self._decimal, self._threads = options.decimal, usable_threads()
+        self._size = sum(file.stat().st_size for file in files_in(path))
+
+    def batches(self, chosen: list[int], wordy: Collection[int]) -> Generator[RawBatch, None, None]:
+        read, blank_rows, first_blank = 0, 0, ""
+        with started(self._threads) as engine, closing(self._heads()) as files:
+            for text, head, constants in files:
+                header, width = head.header(text, list(constants)), len(head.names)
+                found = _same(header, self.header, chosen)
+                numeric = [here for here, k in zip(found, chosen, strict=True) if k not in wordy]
+                decimal = self._decimal or decimal_of(text, head, [k for k in numeric if k < width])
+                # All columns, since a row is blank only if all of them are.
+                file = CsvFile(text, head, constants, list(range(len(header.names))), 0, decimal)
+                with closing(file.batches(engine)) as batches:
+                    for columns, place, bytes_read in batches:
+                        arrays = [columns[position] for position in found]
+                        if width > 1 and (blank := _blank(columns[:width])).any():
+                            blank_rows += int(blank.sum())
+                            first_blank = first_blank or place(int(blank.argmax()), 0).rpartition(", column")[0]
+                            arrays = [array.filter(~blank) for array in arrays]
+                            place = partial(_renumbered, place, np.flatnonzero(~blank))
+                        if len(arrays[0]):
+                            cells = _cells(arrays, [header.names[k] for k in found], decimal, place, found)
+                            yield RawBatch(cells, (read + bytes_read) / self._size)
+                read += text.path.stat().st_size
+        if blank_rows:
+            message = f"{first_blank} has only delimiters. Such lines are no rows, and {blank_rows:,} were skipped."
+            warnings.warn(message, UserWarning, stacklevel=1)
+
+
+class RawParquet:
+    def __init__(self, path: Path) -> None:
+        optional("pyarrow.parquet")
+        files = list(files_in(path))
+        footers = map(footer, files, partition_values(path, files))
+        self._files = [(rows, header, constants) for rows, header, _, constants in footers if rows]
+        if not self._files:
+            raise ValueError(f"{path} has no rows.")
+        self.header = self._files[0][1]
+
+    def batches(self, chosen: list[int], wordy: Collection[int]) -> Generator[RawBatch, None, None]:
+        read, total = 0, sum(rows for rows, _, _ in self._files)
+        for _, header, constants in self._files:
+            names = [header.names[position] for position in _same(header, self.header, chosen)]
+            with closing(Part(header.path, names, constants).batches()) as batches:
+                for arrays, place in batches:
+                    read += len(arrays[0])
+                    yield RawBatch(_cells(arrays, names, ".", place, list(range(len(names)))), read / total)
+
+
+def _same(header: Header, first: Header, chosen: list[int]) -> list[int]:
+    if header.path == first.path:
+        return chosen
+    return same_columns(header, first, Choice(chosen, [], Layout(len(chosen)), all_others=True))
+
+
+def _cells(arrays: list[Any], names: list[str], decimal: str, place: Place, columns: list[int]) -> list[Cells]:
+    return [
+        ArrowCells(array, name, decimal, partial(_in_column, place, column))
+        for array, name, column in zip(arrays, names, columns, strict=True)
+    ]
+
+
+def _blank(columns: list[Any]) -> Array:
+    compute, blank = optional("pyarrow.compute"), np.ones(len(columns[0]), bool)
+    for column in columns:
+        blank &= compute.equal(compute.utf8_trim_whitespace(column), "").fill_null(True).to_numpy(False)
+        if not blank.any():
+            break
+    return blank
+
+
+def _in_column(place: Place, column: int, row: int) -> str:
+    return place(row, column)
+
+
+def _renumbered(place: Place, rows: Array, row: int, column: int) -> str:
+    return place(int(rows[row]), column)
