@@ -1,6 +1,6 @@
 """Fast, exact logistic regression, kernel SVMs and nearest neighbours with scikit-learn's API."""
 
-from fastclf import data, pairwise
+from fastclf import data, pairwise, plot
 from fastclf.linear._lasso import ElasticNet, Lasso
 from fastclf.linear._lasso_cv import LassoCV
 from fastclf.linear._least_squares import LinearRegression
@@ -42,5 +42,6 @@ __all__ = [
     "data",
     "load",
     "pairwise",
+    "plot",
     "save",
 ]

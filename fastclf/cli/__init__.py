@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fastclf.cli import _evaluate, _info, _predict, _train
+from fastclf.cli import _evaluate, _info, _predict, _train, _warmup
 from fastclf.cli._console import Parser, guarded
 from fastclf.cli._demo import run_demo
 
@@ -17,6 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ("predict", "write a model's prediction for each row of a file, as CSV", _predict.run, _predict.add_flags),
         ("evaluate", "score a model on a file that has the target", _evaluate.run, _evaluate.add_flags),
         ("info", "describe a model file", _info.run, _info.add_flags),
+        ("warmup", "compile every kernel now, as for a container image", _warmup.run, _warmup.add_flags),
         ("demo", "train three classifiers on handwritten digits, and report on each", lambda _: run_demo(), None),
     ):
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")

@@ -57,7 +57,7 @@ def _linear(form: Form) -> None:
     tall, wide, text = form.rows(300, 8), form.rows(150, 300), form.rows(100, 3000, 0.01)
     weights = 1.0 + _labels(tall)
     _ask(fastclf.LogisticRegression().fit(tall, _labels(tall, 3)), tall, FORMS, many=30_000)
-    for X in (tall, wide, text):
+    for X in (tall, form.rows(300, 200, 0.01), wide, text):
         for model in (
             fastclf.LogisticRegression(),
             fastclf.LogisticRegression(C=100, l1_ratio=1),

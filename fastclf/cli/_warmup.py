@@ -13,15 +13,15 @@ from kernels_jit.runtime import before_compiling, compile_twins, unsaved_kernels
 _MOST_PROCESSES = 8  # each takes some 500 MB
 
 
-def add_warmup_arguments(parser: argparse.ArgumentParser) -> None:
+def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", nargs="+", choices=REHEARSALS, default=REHEARSALS, help="these families alone")
     parser.add_argument("--dense", action="store_true", help="leave out the kernels for fits on sparse X")
 
 
-def run_warmup(options: argparse.Namespace) -> None:
+def run(flags: argparse.Namespace) -> None:
     """Compile every kernel into the cache."""
-    forms = [form for form in FORMS if not (options.dense and form.is_sparse)]
-    jobs = [(family, form) for form in forms for family in dict.fromkeys(options.only)]
+    forms = [form for form in FORMS if not (flags.dense and form.is_sparse)]
+    jobs = [(family, form) for form in forms for family in dict.fromkeys(flags.only)]
     # Processes, since Numba compiles one function at a time.
     pool = Parallel(min(cpu_count(), _MOST_PROCESSES, len(jobs)), return_as="generator_unordered", batch_size=1)
     counts = pool(delayed(_warm)(*job) for job in jobs)

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from sklearn.utils.validation import check_is_fitted
 
+from fastclf._estimator import PackedEstimator
 from fastclf.storage import _linear, _neighbors, _searches, _svm
 from fastclf.storage._container import Array
 from fastclf.storage._state import Part, State, require
@@ -158,6 +159,8 @@ def _constructed(kind: Any, nodes: Any, reader: Reader) -> Any:
 def model_of(checked: Checked) -> Any:
     estimator: Any = object.__new__(checked.kind)
     estimator.__setstate__(checked.state)
+    if isinstance(estimator, PackedEstimator):
+        estimator._pack_for_serving()
     if checked.encoder is None:
         return estimator
     from sklearn.pipeline import Pipeline

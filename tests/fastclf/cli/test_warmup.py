@@ -1,0 +1,59 @@
+"""`fastclf warmup`."""
+
+import pytest
+
+from fastclf import cli
+from fastclf.cli import _warmup
+
+# In a new process, where no other test has called anything.
+UNREACHED = """
+import gc, warnings
+from fastclf.cli._rehearsals import FORMS, REHEARSALS
+from kernels_jit.runtime.cache import DiskCache
+from numba.core.dispatcher import Dispatcher
+
+warnings.simplefilter("ignore")
+for rehearse in REHEARSALS.values():
+    for form in FORMS[::2]:
+        rehearse(form)
+entries = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher) and type(each._cache) is DiskCache]
+names = {entry: entry._cache._name.rpartition("_")[0] for entry in entries}
+print(len(set(names.values())), *set(names.values()) - {names[entry] for entry in entries if entry.signatures})
+"""
+READ_LIBSVM = """
+import sys
+from fastclf.data import from_libsvm
+from kernels_jit.runtime import before_compiling
+
+with before_compiling(lambda: print("compiling")):
+    print(sum(len(chunk.labels) for chunk in from_libsvm(sys.argv[1]).reader(None, True)))
+"""
+
+
+def test_the_rehearsals_reach_every_kernel(run_python):
+    """A new kernel fails here until a rehearsal calls it."""
+    kernels, *unreached = run_python("-c", UNREACHED).split()
+    assert int(kernels) > 40
+    assert unreached == []
+
+
+def test_afterwards_a_job_large_enough_for_threads_compiles_nothing(run_python, tmp_path):
+    (path := tmp_path / "rows.svm").write_text("1 1:0.25 7:3\n" * 200_000)
+    cache = tmp_path / "cache"
+    assert run_python("-m", "fastclf", "warmup", "--only", "libsvm", "--dense", NUMBA_CACHE_DIR=cache).startswith(
+        "Comp"
+    )
+    assert run_python("-c", READ_LIBSVM, path, NUMBA_CACHE_DIR=cache) == "200000\n"
+
+
+def test_code_that_cannot_be_saved_is_an_error(monkeypatch, capsys):
+    monkeypatch.setattr(_warmup, "unsaved_kernels", {"one"})
+    monkeypatch.setattr(_warmup, "_MOST_PROCESSES", 1)
+    assert cli.main(["warmup", "--only", "libsvm"]) != 0
+    assert "NUMBA_CACHE_DIR" in capsys.readouterr().err
+
+
+def test_an_unknown_family_is_refused(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["warmup", "--only", "trees"])
+    assert "trees" in capsys.readouterr().err
