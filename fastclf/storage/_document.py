@@ -132,8 +132,10 @@ def _encoder(plain: Any, state: State) -> Any:
     encoder = _encoder_class().from_plain(plain)
     made, spellings = encoder.n_features_out_, plain.get("labels")
     require(made == state.width, f"the column encoder makes {made} features, but the model takes {state.width}")
-    if spellings is not None and "classes_" in state:
-        require(len(spellings) == len(state["classes_"]), "the column encoder does not have a label for each class")
+    if spellings is not None:
+        classes = state.attributes.get("classes_")
+        matching = type(classes) is Array and len(classes) == len(spellings)
+        require(matching, "the column encoder does not have one label for each class of the model")
     return encoder
 
 

@@ -112,11 +112,11 @@ def fitted(name):
     return VARIANTS[name]() if name in VARIANTS else default(name)
 
 
-def queries_for(model):
+def queries_for(model, rows=QUERIES):
     if isinstance(model, Pipeline):
-        return raw_table(QUERIES)
+        return raw_table(rows)
     # Magnitudes, since some models take distances.
-    rows = QUERIES if model.n_features_in_ == 3 else np.resize(np.abs(QUERIES), (5, model.n_features_in_))
+    rows = rows if model.n_features_in_ == 3 else np.resize(np.abs(rows), (5, model.n_features_in_))
     return pd.DataFrame(rows, columns=model.feature_names_in_) if hasattr(model, "feature_names_in_") else rows
 
 
@@ -125,8 +125,8 @@ def methods_of(model):
     return [name for name in names if hasattr(model, name)]
 
 
-def answers(model):
-    return {name: getattr(model, name)(queries_for(model)) for name in methods_of(model)}
+def answers(model, rows=QUERIES):
+    return {name: getattr(model, name)(queries_for(model, rows)) for name in methods_of(model)}
 
 
 def reloaded(model, folder):

@@ -171,6 +171,7 @@ def changed(data, place, change):
         ("knn-sparse", "fitted/rows/csr/2", np.zeros_like, "indices do not rise"),
         ("knn-sparse", "fitted/rows/csr/3", lambda starts: np.r_[0, 10**6, starts[2:]], "row starts"),
         ("pipeline", "columns", None, "encoding"),
+        ("pipeline", "columns/dict/1/7", ["ash", "elm"], "one label for each class"),
         ("pipeline", "fitted", lambda fitted: fitted | {"n_features": 2, "coef": np.ones((3, 2))}, "makes 3 features"),
     ],
 )
