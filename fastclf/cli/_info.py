@@ -8,7 +8,9 @@ import numpy as np
 
 from fastclf.cli._console import add_json_flag, listed, show
 from fastclf.cli._trained import Trained, loaded
+from fastclf.data._table import existing
 from fastclf.encoding._plain import IGNORED, NUMBER, TARGET, TEXT
+from fastclf.storage import format_version
 
 _TUNED = ("C", "gamma", "l1_ratio", "alpha", "n_neighbors")
 _HEADINGS = {TARGET: "Target", NUMBER: "Number columns", TEXT: "Text columns", IGNORED: "Ignored columns"}
@@ -22,10 +24,12 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     trained = loaded(flags.model)
 
-    def lines(result: dict[str, Any]) -> list[str]:
-        return [f"Task: {result['task'] or 'none'}", *summary(result, trained, every_column=True)]
+    def lines(result: dict[str, Any]) -> Iterator[str]:
+        yield f"Task: {result['task'] or 'none'}"
+        yield from summary(result, trained, every_column=True)
+        yield f"File format: {result['format_version']}"
 
-    show(described(trained), lines, flags.json)
+    show(described(trained) | {"format_version": format_version(existing(flags.model))}, lines, flags.json)
 
 
 def described(trained: Trained) -> dict[str, Any]:

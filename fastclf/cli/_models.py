@@ -76,7 +76,7 @@ def estimator_for(flags: argparse.Namespace, task: str) -> Any:
     known = estimator.get_params()
     if unknown := [key for key in settings if key not in known]:
         raise ValueError(f"{kind.__name__} has no argument {unknown[0]!r} for --set. It has {', '.join(known)}.")
-    if "random_state" in known and (flags.seed or settings.get("probability") or known["random_state"] is not None):
+    if "random_state" in known:
         settings.setdefault("random_state", flags.seed)
     estimator.set_params(**settings)._validate_params()
     return estimator

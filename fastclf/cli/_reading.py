@@ -12,9 +12,11 @@ from fastclf.cli._inputs import format_of, open_table, position_of
 from fastclf.data import from_libsvm
 from fastclf.data._cells import ArrayCells
 from fastclf.data._columns import Header
+from fastclf.data._csv_head import AmbiguousNumber
 from fastclf.data._disk import read_ahead
 from fastclf.data._libsvm_blocks import label_spellings
 from fastclf.data._memory import check_room
+from fastclf.data._raw import RawBatch, RawTable
 from fastclf.data._table import ReadAgain
 from fastclf.encoding._holdout import Holdout
 from fastclf.encoding._kinds import Kind
@@ -52,7 +54,7 @@ def _table(flags: argparse.Namespace, form: str, check: Callable[[Survey, float]
     kinds = [Kind(*_wording(header, position), position in wordy) for position in read]
     labels = Target(*_wording(header, target), target in wordy)
     with closing(Survey(header.path, labels, Holdout(flags.holdout, flags.seed))) as survey:
-        batches = closing(read_ahead(table.batches([*read, target], wordy)))
+        batches = closing(read_ahead(_batches(table, [*read, target], wordy)))
         with progress("Reading", header.path) as advance, batches as ahead:
             for (*features, cells), done in ahead:
                 survey.add([kind.read(column) for kind, column in zip(kinds, features, strict=True)], cells)
@@ -93,6 +95,16 @@ def _libsvm(flags: argparse.Namespace, check: Callable[[Survey, float], None]) -
                 survey, sparse_state(survey, reader.layout.width, reader.layout.first_index, flags.scale), []
             )
             return
+
+
+def _batches(table: RawTable, chosen: list[int], wordy: set[int]) -> Iterator[RawBatch]:
+    try:
+        yield from table.batches(chosen, wordy)
+    except AmbiguousNumber as error:
+        if not str(error).startswith(f"{table.header.path}:"):  # a later file may order its columns otherwise
+            raise
+        flag = _wording(table.header, error.position)[1]
+        raise ValueError(f"{error} Or pass --text {flag} for categories, or --drop {flag}.") from None
 
 
 def _chosen(flags: argparse.Namespace, header: Header) -> tuple[int, list[int], set[int]]:

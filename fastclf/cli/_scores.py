@@ -11,7 +11,7 @@ from fastclf._targets import class_numbers
 from fastclf.cli._console import listed, printable, warn
 from fastclf.cli._models import CLASSIFICATION, REGRESSION
 from fastclf.cli._trained import Trained
-from fastclf.data._cells import MISSING, Words, is_missing_number, number_in
+from fastclf.data._cells import MISSING, Words, is_missing_number, loosely, number_in
 from fastclf.data._source import Array
 
 _MOST_UNKNOWN = 1000
@@ -31,8 +31,8 @@ class ClassScores:
         self._numbers = {label.strip(): k for k, label in enumerate(labels)}
         self._numbers |= {label: k for k, label in enumerate(labels)}
         self._values = {label: k for k, label in enumerate(classes.tolist()) if not isinstance(label, str)}
-        counts = Counter(map(_loosely, labels))
-        self._loose = {_loosely(label): k for k, label in enumerate(labels) if counts[_loosely(label)] == 1}
+        counts = Counter(map(loosely, labels))
+        self._loose = {loosely(label): k for k, label in enumerate(labels) if counts[loosely(label)] == 1}
         self._unknown: dict[str, str | None] = {}  # and the label that each is taken for
         self._pairs: Counter[tuple[int, int]] = Counter()
 
@@ -56,7 +56,7 @@ class ClassScores:
             return -1
         if (value := number_in(word, decimal)) in self._values:
             return self._values[value]
-        number = self._numbers[word] = self._loose.get(_loosely(word), len(self._labels))
+        number = self._numbers[word] = self._loose.get(loosely(word), len(self._labels))
         self._unknown[word] = self._labels[number] if number < len(self._labels) else None
         if number == len(self._labels):
             self._labels.append(word)
@@ -162,10 +162,6 @@ def _aligned(rows: Sequence[Sequence[Any]]) -> list[str]:
 
 def _named(measures: Array, support: Any) -> dict[str, Any]:
     return dict(zip(_MEASURES, measures.tolist(), strict=True)) | {"support": int(support)}
-
-
-def _loosely(label: str) -> str:
-    return label.strip().removesuffix(".").casefold()
 
 
 def _quoted(labels: list[str]) -> str:

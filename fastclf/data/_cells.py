@@ -1,6 +1,7 @@
 """A column whose kind is not known yet: its cells as numbers, or as words."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
@@ -89,6 +90,11 @@ def _spelt(cell: Any) -> str:
 
 def is_missing_number(word: str) -> bool:
     return word == NONE or word.lower() in MISSING_NUMBER
+
+
+def loosely(word: str) -> str:
+    """What is left of a word without its case, a last dot, and the choices that Unicode offers."""
+    return unicodedata.normalize("NFKC", word).strip().removesuffix(".").casefold()
 
 
 def number_in(word: str, decimal: str = ".") -> float | None:

@@ -152,7 +152,7 @@ class _CsvReader(Reader):
         self.done = 1
 
     def _piece(self, batch: Batch, decimal: str) -> Piece:
-        (columns, place, _), width = batch, self.layout.width
+        (columns, place, *_), width = batch, self.layout.width
         if self._labels:
             labels = self._labels.typed(columns[width], decimal, lambda row: place(row, width))
         else:

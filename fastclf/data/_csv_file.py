@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from fastclf.data._arrow import optional
 from fastclf.data._cells import spelling_advice
 from fastclf.data._csv_engine import Engine, Refused
-from fastclf.data._csv_head import Head, decimal_of, is_boolean
+from fastclf.data._csv_head import Head, decimal_of, fractions_in, is_boolean
 from fastclf.data._csv_text import Block, Text
 
 BLOCK_SIZE = 8 << 20
@@ -19,6 +19,7 @@ _BLOCK_SIZE_PER_COLUMN = 8 << 10  # hides what a query costs for each column
 class Batch(NamedTuple):
     columns: list[Any]
     place: Callable[[int, int], str]
+    line_of: Callable[[int], int]  # a row's
     bytes_read: int
 
 
@@ -44,13 +45,14 @@ class CsvFile:
                     f"Column {self._names[position]!r} of {text.path} is {value!r}, not a number. "
                     "Leave it out with columns=."
                 )
-        self.decimal = decimal or decimal_of(text, head, self._stored)
+        self.decimal = decimal or decimal_of(text, head, fractions_in(head, self._stored))
 
     def batches(self, engine: Engine) -> Generator[Batch, None, None]:
         size = max(BLOCK_SIZE, min(_BLOCK_SIZE_PER_COLUMN * self._width, 8 * BLOCK_SIZE))
         with closing(self._text.blocks(size, self._line, self._delimiter)) as blocks:
             for block in blocks:
-                yield Batch(self._columns(engine, block), partial(self._place, block.line), block.bytes_read)
+                place, line_of = partial(self._place, block.line), partial(self._line_of, block.line)
+                yield Batch(self._columns(engine, block), place, line_of, block.bytes_read)
 
     def _columns(self, engine: Engine, block: Block) -> list[Any]:
         pa, stored = optional("pyarrow"), self._stored or [0]
@@ -73,10 +75,12 @@ class CsvFile:
                 raise
         return self._parsed(engine, emptied, chosen)
 
-    def _place(self, first_line: int, row: int, column: int) -> str:
+    def _line_of(self, first_line: int, row: int) -> int:
         # DuckDB skips an empty line, unless it can be an empty cell.
-        line = self._text.record(first_line, row, self._delimiter, count_blank=self._width == 1).line
-        return self._cell(line, self._chosen[column])
+        return self._text.record(first_line, row, self._delimiter, count_blank=self._width == 1).line
+
+    def _place(self, first_line: int, row: int, column: int) -> str:
+        return self._cell(self._line_of(first_line, row), self._chosen[column])
 
     def _cell(self, line: int, position: int) -> str:
         column = repr(self._names[position]) if self._named else f"{position} (counting from 0)"

@@ -3,7 +3,7 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
@@ -15,10 +15,12 @@ from fastclf.data._csv_text import Record, Text
 
 _SAMPLE_SIZE, _SAMPLE_ROWS, _SNIFFED_SIZE = 1 << 18, 1000, 1 << 15
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|true|false", re.IGNORECASE)
-_FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?", re.IGNORECASE)
+FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?", re.IGNORECASE)
 _COMMA_CELL = re.compile(r"(?<![^;\t|]) *[+-]?[\d.]*,\d+(e[+-]?\d+)? *(?![^;\t|])", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?")  # as pandas writes its index, and as it reads that back
+
+Fraction = tuple[str, int, int]  # a cell, its line or row, and its column
 
 
 class Options(NamedTuple):
@@ -28,6 +30,12 @@ class Options(NamedTuple):
     decimal: str | None
     header: bool | None
     skip_rows: int | None
+
+
+class AmbiguousNumber(ValueError):
+    """Its sign may mark decimals or thousands."""
+
+    position: int  # of its column
 
 
 class Head(NamedTuple):
@@ -78,19 +86,27 @@ def head_of(text: Text, options: Options, known: Collection[str], engine: Engine
     return Head(delimiter, names, named, spare, line, rows)
 
 
-def decimal_of(text: Text, head: Head, chosen: Sequence[int]) -> str:
-    """The sign that most fractions in the chosen columns have. DuckDB does not look for it."""
+def fractions_in(head: Head, chosen: Sequence[int]) -> list[Fraction]:
+    """Those in the chosen columns of the first rows, by line."""
     step = max(1, len(head.rows) * len(chosen) // 50_000)
-    cells = [(row.line, cell) for row in head.rows[::step] for k in chosen for cell in row.cells[k : k + 1]]
-    fractions = [(line, cell) for line, cell in cells if _FRACTION.fullmatch(cell)]
-    sign = "," if 2 * sum("," in cell for _, cell in fractions) > len(fractions) else "."
-    marked = [(line, cell) for line, cell in fractions if sign in cell]
+    cells = [(cell, row.line, k) for row in head.rows[::step] for k in chosen for cell in row.cells[k : k + 1]]
+    return [found for found in cells if FRACTION.fullmatch(found[0])]
+
+
+def decimal_of(text: Text, head: Head, fractions: list[Fraction], line_of: Callable[[int], int] = int) -> str:
+    """The sign that most of them have. DuckDB does not look for it."""
+    sign = "," if 2 * sum("," in cell for cell, *_ in fractions) > len(fractions) else "."
+    marked = [found for found in fractions if sign in found[0]]
     # Where semicolons part the cells, points often part the thousands.
-    if marked and (sign == "," or head.delimiter == ";") and all(_THOUSANDS.fullmatch(cell) for _, cell in marked):
-        raise ValueError(
-            f"{text.path}: line {marked[0][0]} has {marked[0][1]!r}, whose {sign!r} may mark decimals or thousands. "
+    if marked and (sign == "," or head.delimiter == ";") and all(_THOUSANDS.fullmatch(cell) for cell, *_ in marked):
+        cell, line, position = marked[0][0], line_of(marked[0][1]), marked[0][2]
+        column = repr(head.names[position]) if head.named else f"{position} (counting from 0)"
+        error = AmbiguousNumber(
+            f"{text.path}: line {line} has {cell!r} in column {column}, whose {sign!r} may mark decimals or thousands. "
             f"Pass decimal={sign!r}, or save the numbers without thousands separators."
         )
+        error.position = position
+        raise error
     return sign
 
 

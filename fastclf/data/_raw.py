@@ -16,7 +16,7 @@ from fastclf.data._columns import Choice, Header, same_columns
 from fastclf.data._csv import check_options, heads
 from fastclf.data._csv_engine import started
 from fastclf.data._csv_file import CsvFile
-from fastclf.data._csv_head import Options, decimal_of
+from fastclf.data._csv_head import FRACTION, Fraction, Options, decimal_of, fractions_in
 from fastclf.data._folders import files_in, partition_values
 from fastclf.data._parquet import Part, footer
 from fastclf.data._source import Array
@@ -24,6 +24,8 @@ from fastclf.data._table import Layout
 from kernels_jit.runtime import usable_threads
 
 Place = Callable[[int, int], str]
+
+_SAMPLED_FRACTIONS = 100  # of each column
 
 
 class RawBatch(NamedTuple):
@@ -43,10 +45,10 @@ class RawCsv:
 
     def __init__(self, path: Path, options: Options, encoding: str, known: Collection[str]) -> None:
         check_options(path, options, encoding)
-        # Only the first is kept, as each holds a thousand rows.
-        self._heads = partial(heads, path, options, encoding, known)
-        with closing(self._heads()) as files:
-            text, head, constants = next(files)
+        with closing(heads(path, options, encoding, known)) as files:
+            text, head, constants = first = next(files)
+        # A folder's are read again and not kept, as each holds a thousand rows.
+        self._heads = lambda: heads(path, options, encoding, known) if path.is_dir() else (one for one in [first])
         self.header = head.header(text, list(constants))
         self._decimal, self._threads = options.decimal, usable_threads()
         self._size = sum(file.stat().st_size for file in files_in(path))
@@ -57,16 +59,21 @@ class RawCsv:
             for text, head, constants in files:
                 header, width = head.header(text, list(constants)), len(head.names)
                 found = _same(header, self.header, chosen)
-                numeric = [here for here, k in zip(found, chosen, strict=True) if k not in wordy]
-                decimal = self._decimal or decimal_of(text, head, [k for k in numeric if k < width])
+                numeric = [here for here, k in zip(found, chosen, strict=True) if k not in wordy and here < width]
+                fractions = fractions_in(head, numeric)
+                decimal = self._decimal or decimal_of(text, head, fractions)
+                # Between semicolons, a first 1.200 far down may well be thousands.
+                undecided = not (self._decimal or fractions) and head.delimiter == ";"
                 # All columns, since a row is blank only if all of them are.
                 file = CsvFile(text, head, constants, list(range(len(header.names))), 0, decimal)
                 with closing(file.batches(engine)) as batches:
-                    for columns, place, bytes_read in batches:
+                    for columns, place, line_of, bytes_read in batches:
+                        if undecided and (fractions := _fractions(columns, numeric)):
+                            decimal, undecided = decimal_of(text, head, fractions, line_of), False
                         arrays = [columns[position] for position in found]
                         if width > 1 and (blank := _blank(columns[:width])).any():
                             blank_rows += int(blank.sum())
-                            first_blank = first_blank or place(int(blank.argmax()), 0).rpartition(", column")[0]
+                            first_blank = first_blank or f"{text.path}: line {line_of(int(blank.argmax()))}"
                             arrays = [array.filter(~blank) for array in arrays]
                             place = partial(_renumbered, place, np.flatnonzero(~blank))
                         if len(arrays[0]):
@@ -109,6 +116,16 @@ def _cells(arrays: list[Any], names: list[str], decimal: str, place: Place, colu
         ArrowCells(array, name, decimal, partial(_in_column, place, column))
         for array, name, column in zip(arrays, names, columns, strict=True)
     ]
+
+
+def _fractions(columns: list[Any], chosen: list[int]) -> list[Fraction]:
+    compute, found = optional("pyarrow.compute"), []
+    for position in chosen:
+        cells = compute.utf8_trim_whitespace(columns[position])
+        matched = compute.match_substring_regex(cells, f"^(?:{FRACTION.pattern})$", ignore_case=True)
+        rows = np.flatnonzero(matched.fill_null(False).to_numpy(False))[:_SAMPLED_FRACTIONS].tolist()
+        found += [(cells[row].as_py(), row, position) for row in rows]
+    return found
 
 
 def _blank(columns: list[Any]) -> Array:

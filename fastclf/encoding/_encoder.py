@@ -1,5 +1,6 @@
 """The step before the model in a file that `fastclf train` wrote."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -142,8 +143,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
 
 
 def category_of(word: str) -> str:
-    """All spellings of a missing cell are one category."""
-    return "" if word == NONE or word.lower() in MISSING else word
+    """All spellings of a missing cell are one category, and so are Unicode's forms of one text."""
+    return "" if word == NONE or word.lower() in MISSING else unicodedata.normalize("NFKC", word)
 
 
 def _place(name: Any, row: int) -> str:

@@ -1,11 +1,13 @@
 """Whether a training file's column holds numbers or text. Its first filled cells decide, and the others must agree."""
 
 import re
+import warnings
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
-from fastclf.data._cells import Cells, NotANumber, Words, is_missing_number
+from fastclf.data._cells import Cells, NotANumber, Words, is_missing_number, loosely
 from fastclf.data._source import Array
 
 MOST_CATEGORIES = 1000
@@ -34,7 +36,7 @@ class Kind:
             except NotANumber as error:
                 if self.is_number:
                     raise self._refusal(error) from None
-                self.is_text, self._first_word = True, error
+                self.is_text, self._first_word = True, error.with_traceback(None)  # whose frames hold the cells
             else:
                 self.is_number = self.is_number or not np.isnan(numbers).all()
                 return numbers
@@ -56,3 +58,13 @@ class Kind:
     def _refusal(self, error: NotANumber) -> ValueError:
         offer = "to take its values as classes" if self._is_target else f"for categories, or --drop {self._flag}"
         return ValueError(f"{error} The column looks numeric: correct it, or pass --text {self._flag} {offer}.")
+
+
+def warn_of_twins(name: str, words: Iterable[str]) -> None:
+    """Words such as Yes and yes are probably one, but grades A and a need not be."""
+    seen: dict[str, str] = {}
+    for word in filter(None, words):
+        if (twin := seen.setdefault(loosely(word), word)) != word:
+            message = f"{name} has both {twin[:60]!r} and {word[:60]!r}, which count as different values."
+            warnings.warn(message, UserWarning, stacklevel=1)
+            return

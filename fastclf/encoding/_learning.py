@@ -10,6 +10,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from fastclf.data._cells import Words
 from fastclf.data._source import Array
 from fastclf.encoding._encoder import category_of
+from fastclf.encoding._kinds import warn_of_twins
 from fastclf.encoding._plain import IGNORED, NUMBER, TEXT, Column, State
 from fastclf.encoding._survey import Survey, number_matrix, words_of
 
@@ -30,6 +31,7 @@ def table_state(survey: Survey, columns: list[Column], read: Sequence[int], scal
         elif column.role == TEXT:
             found = OneHotEncoder().fit(np.array(list(seen), object)[:, None]).categories_[0]
             columns[position] = column._replace(categories=found.tolist())
+            warn_of_twins(f"Column {shown}", found)
             if len(seen) == survey.training_rows >= _IDENTIFIER_ROWS:
                 _warn(f"Column {shown} has another text in every row. If it only names them, leave it out with --drop.")
     if len(empty) == len(read):

@@ -96,7 +96,7 @@ class TrainingTable(Table, Reader):
     def __init__(
         self, survey: Survey, encoder: ColumnEncoder, read: Sequence[int], labels_of: Callable[[Any], Array]
     ) -> None:
-        super().__init__(survey.path, None)
+        self.path, self.chunk_rows = Path("the encoded rows"), None  # as bars and messages name them
         self._survey, self._encoder, self._read, self._labels_of = survey, encoder, read, labels_of
         self.layout = Layout(encoder.n_features_out_)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastclf.data._cells import MISSING, Cells, Words
 from fastclf.data._source import Array
-from fastclf.encoding._kinds import Kind
+from fastclf.encoding._kinds import Kind, warn_of_twins
 
 MOST_CLASSES = 20_000
 _EXACT_INTEGERS = 2**53
@@ -46,6 +46,7 @@ class Target:
 
     def finish(self) -> None:
         self.kind.check()
+        warn_of_twins(self.name, (word for word in self.kind.counts if word.lower() not in MISSING))
         words = self.kind.is_text and not self._declared and any(w and w.lower() in MISSING for w in self.kind.counts)
         self._unlabelled.warn(f" If such a word is a class, pass --text {self._flag}." * words)
 
