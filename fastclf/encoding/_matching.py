@@ -39,10 +39,13 @@ def _by_position(state: State, header: Header, left_out: Collection[int]) -> tup
         return offered, None
     whole = [column.role for column in state.columns or ()]
     features = [role for role in whole if role in (NUMBER, TEXT)]
-    for roles in (whole, [role for role in whole if role != TARGET], features):
-        if roles and len(roles) == len(offered):
-            found = [position for position, role in zip(offered, roles, strict=True) if role in (NUMBER, TEXT)]
-            return found, offered[roles.index(TARGET)] if TARGET in roles else None
+    # All columns first: leaving out again one that training left out must not shift the others.
+    for positions in (header.ordinary, offered):
+        for roles in (whole, [role for role in whole if role != TARGET], features):
+            if roles and len(roles) == len(positions):
+                found = [position for position, role in zip(positions, roles, strict=True) if role in (NUMBER, TEXT)]
+                if set(found).isdisjoint(left_out):
+                    return found, positions[roles.index(TARGET)] if TARGET in roles else None
     raise WrongWidth(
         f"{header.path} has {len(offered)} columns to match by position, "
         f"but the model takes {len(features) or state.n_numbers}."

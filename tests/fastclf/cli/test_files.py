@@ -106,6 +106,13 @@ def test_without_a_header_no_row_is_lost(run, refusal, write):
     assert "has 4 columns to match by position, but the model takes 1" in refusal("predict t.fclf t.csv")
 
 
+def test_dropping_a_column_again_shifts_no_other(run, write):
+    write("7,1,0\n7,2,0\n7,8,1\n7,9,1\n")
+    run("train t.csv --target 2 --drop 0 -o t.fclf")
+    assert run("predict t.fclf t.csv --drop 0").rows == ["0", "0", "1", "1"]
+    assert run("evaluate t.fclf t.csv --drop 0 --json").json["accuracy"] == 1
+
+
 def test_a_folder_is_one_table(run, shop):
     for label, rows in shop.groupby("label"):
         Path("parts", f"label={label}").mkdir(parents=True)
