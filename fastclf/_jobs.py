@@ -3,9 +3,10 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from numbers import Integral
+from typing import Any
 
 from joblib import cpu_count
 from sklearn.utils._param_validation import Interval
@@ -16,7 +17,14 @@ from kernels_jit.runtime import thread_limit
 N_JOBS = [None, Interval(Integral, 1, None, closed="left"), Interval(Integral, None, -1, closed="right")]
 
 _usable_cores = cache(cpu_count)  # it honours CPU affinity and a container's quota
-_native_pools = cache(ThreadpoolController)
+
+_blas_lock = threading.Lock()
+_blas_callers: set[object] = set()
+_blas_limits: list[Any] = []  # the one in force, if any
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_blas_lock.acquire, after_in_parent=_blas_lock.release, after_in_child=_blas_lock.release
+    )
 
 
 def threads_for(n_jobs: int | None) -> AbstractContextManager[None]:
@@ -25,31 +33,34 @@ def threads_for(n_jobs: int | None) -> AbstractContextManager[None]:
     return thread_limit(min(jobs, _usable_cores()) if jobs > 0 else _usable_cores() + 1 + jobs)
 
 
-class _SerialBlas:
-    """BLAS has one setting for the process, so the first caller to come limits it and the last to go restores it."""
-
-    def __init__(self) -> None:
-        self._lock, self._limit = threading.Lock(), ExitStack()
-        self._callers: set[object] = set()
-        if hasattr(os, "register_at_fork"):
-            release = self._lock.release
-            os.register_at_fork(before=self._lock.acquire, after_in_parent=release, after_in_child=release)
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        caller = object()
-        try:
-            with self._lock:
-                self._callers.add(caller)
-                if len(self._callers) == 1:
-                    self._limit.enter_context(_native_pools().limit(limits=1, user_api="blas"))
-            yield
-        finally:
-            with self._lock:
-                self._callers.discard(caller)
-                if not self._callers:
-                    self._limit.close()
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
 
 
-# A context with BLAS on one thread: idle BLAS threads spin against ours, and their number changes its sums.
-serial_blas = _SerialBlas()
+def _free_for_other_threads() -> None:
+    """threadpoolctl ignores all but the thread that last set a limit, until that one leaves a context."""
+    with _blas().limit():
+        pass
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """A context with BLAS on one thread: idle BLAS threads spin against ours, and their number changes its sums.
+
+    BLAS has one setting for the process, so the first caller to come limits it and the last to go restores it.
+    """
+    caller = object()
+    try:
+        with _blas_lock:
+            _blas_callers.add(caller)
+            if not _blas_limits:
+                _blas_limits.append(_blas().limit(limits=1))
+                _free_for_other_threads()
+        yield
+    finally:
+        with _blas_lock:
+            _blas_callers.discard(caller)
+            if _blas_limits and not _blas_callers:
+                _blas_limits.pop().restore_original_limits()
+                _free_for_other_threads()

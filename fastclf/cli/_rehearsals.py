@@ -99,6 +99,7 @@ def _neighbors(form: Form) -> None:
     fastclf.NearestNeighbors(metric="precomputed").fit(form.of(distances)).kneighbors()
     for X, algorithm in ((form.rows(50_000, 3), "kd_tree"), (form.rows(10_000, 128), "brute")):
         fastclf.NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(X[:1000])
+    fastclf.NearestNeighbors(algorithm="brute", p=1).fit(X).kneighbors(X[:500])
     if form.is_sparse:
         fastclf.NearestNeighbors().fit(form.rows(300, 20_000, 0.001)).kneighbors()
 

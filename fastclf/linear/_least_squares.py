@@ -72,7 +72,8 @@ class SolvedOnce(LeastSquaresModel):
         deadline = time.monotonic() + (self.max_time or np.inf)
         limits = float(self.tol), self.max_iter or MOST_ITERATIONS, deadline, bool(self.verbose)
         self._forget("loss_curve_")
-        with Stopping(type(self).__name__, *limits) as stopping, serial_blas(), solving():
+        with Stopping(type(self).__name__, *limits, owner=self) as stopping, serial_blas(), solving():
+            stopping.record()
             problem: Problem
             if self.solver == "gd":
                 descent = GradientDescent(self.learning_rate, stopping, positive=self.positive)

@@ -121,7 +121,8 @@ class PackedExpansion(Expansion):
         return out if expand_rows(Z, *self._operands, np.empty(self._lanes), out) else None
 
     def evaluate(self, Z: Features, index: Array, dtype: DTypeLike = np.float64) -> Array:
-        if len(index) <= self.few:
+        # By the whole batch, so that equal rows in it get equal bits.
+        if Z.shape[0] <= self.few:
             rows = Z[index].toarray() if sparse.issparse(Z) else Z[index]
             if (decisions := self.evaluate_few(np.ascontiguousarray(rows, np.float64))) is not None:
                 return decisions

@@ -35,7 +35,7 @@ MODELS = {
     "nystroem": fastclf.NystroemSVC(n_components=20),
     "knn": fastclf.KNeighborsClassifier(),
     "knn tree": fastclf.KNeighborsClassifier(algorithm="kd_tree", weights="distance"),
-    "knn means": fastclf.KNeighborsRegressor(metric="cosine"),
+    "knn means": fastclf.KNeighborsRegressor(p=1),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
 

@@ -34,6 +34,7 @@ def curves(model):
         fastclf.NystroemSVC(n_components=20),
         fastclf.ElasticNet(0.01),
         fastclf.LassoCV(alphas=5),
+        fastclf.Ridge(positive=True),
         fastclf.SVR(),
         fastclf.SVCCV(),
         SVC(),
@@ -96,6 +97,7 @@ def test_folds_leave_no_trace():
     [
         (LogisticRegression(), {"solver": "gd", "tol": 0.1}),
         (fastclf.Lasso(0.1), {"alpha": 0}),
+        (fastclf.Ridge(positive=True), {"positive": False}),
         (fastclf.LogisticRegressionCV(Cs=2, cv=2), {"refit": False}),
     ],
 )

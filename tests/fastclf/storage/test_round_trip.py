@@ -143,7 +143,8 @@ def test_large_rows_are_not_copied(tmp_path):
     finally:
         tracemalloc.stop()
     assert saving < 0.1 * rows.nbytes
-    assert loading < 1.1 * rows.nbytes
+    # The index packs a float32 copy.
+    assert loading < 1.1 * rows.nbytes + rows.nbytes / 2
     assert np.array_equal(loaded._fit_X, rows)
 
 

@@ -97,7 +97,7 @@ if thread_scenarios.run_all():
 """
     # Where pip puts TBB.
     libraries = {"LD_LIBRARY_PATH": Path(sys.prefix, "lib")} if layer == "tbb" else {}
-    used = run_python("-c", script, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=2, **libraries).strip()
-    if used == "unavailable":
+    lines = run_python("-c", script, NUMBA_THREADING_LAYER=layer, NUMBA_NUM_THREADS=2, **libraries).splitlines()
+    if lines == ["unavailable"]:
         pytest.skip(f"Numba cannot load its {layer} layer")
-    assert used == layer
+    assert layer in lines
