@@ -80,6 +80,7 @@ def _svm(form: Form) -> None:
         for model in (fastclf.SVC(), fastclf.SVC(kernel="linear", C=0.01), fastclf.SVR()):
             _ask(model.fit(X, _labels(X)), X, FORMS if X is not text else FORMS[2:], many=3000 if X is wide else 300)
     _ask(fastclf.SVC(kernel="linear", C=0.01).fit(narrow, _labels(narrow, 3)), narrow, FORMS, many=50_000)
+    fastclf.SVC(probability=True).fit(narrow, _labels(narrow, 3)).predict(narrow)
     for X in (narrow, wide):
         fastclf.SVCCV(Cs=[1, 2], gammas=["scale"], cv=2, probability=True).fit(X, _labels(X))
         fastclf.NystroemSVC(n_components=20).fit(X, _labels(X))

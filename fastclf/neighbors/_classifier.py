@@ -49,13 +49,13 @@ class KNeighborsClassifier(Classifier, NeighborModel):
     @chunkwise
     def predict(self, X: Any) -> Array:
         """The class with the most votes; a tie goes to the first in `classes_`."""
+        return self._summarised(X, None, self._elected)[0]
 
-        def winners(distances: Array, found: Array) -> list[Array]:
-            strengths, outputs = self._strengths(distances, found), self._outputs()
-            best = [classes[_winners(labels, found, strengths, len(classes))] for classes, labels in outputs]
-            return [np.column_stack(best)] if self.outputs_2d_ else best
-
-        return self._summarised(X, None, winners)[0]
+    def _elected(self, distances: Array, found: Array) -> list[Array]:
+        strengths = self._strengths(distances, found)
+        if not self.outputs_2d_:
+            return [_winners(self.classes_, self._labels, found, strengths)]
+        return [np.column_stack([_winners(*output, found, strengths) for output in self._outputs()])]
 
     @chunkwise
     def predict_proba(self, X: Any) -> Any:
@@ -79,9 +79,9 @@ def _encoded_output(column: Any, rows: int) -> tuple[Array, Array]:
     return encoded_labels(column, rows)
 
 
-def _winners(labels: Array, found: Array, strengths: Array, classes: int) -> Array:
-    most_voted(labels, found, strengths, np.zeros(classes), best := np.empty(len(found), np.intp))
-    return best
+def _winners(classes: Array, labels: Array, found: Array, strengths: Array) -> Array:
+    most_voted(labels, found, strengths, np.zeros(len(classes)), best := np.empty(len(found), np.intp))
+    return classes[best]
 
 
 def _shares(labels: Array, found: Array, strengths: Array, classes: int) -> Array:

@@ -105,8 +105,7 @@ class NeighborSearch(PackedEstimator):
         return total, map(batch, range(parts))
 
     def _checked_k(self, k: Any, without_self: bool) -> int:
-        k = self._default_k if k is None else k
-        if not isinstance(k, (int, Integral)) or int(k) < 1:
+        if not isinstance(k, Integral) or int(k) < 1:
             raise ValueError(f"n_neighbors must be a positive integer, but is {k!r}.")
         if int(k) > (candidates := len(self._packed) - without_self):
             raise ValueError(
@@ -121,9 +120,11 @@ class NeighborSearch(PackedEstimator):
         `outputs` is the length of one query's summary, where that can be far above k.
         """
         self._check_fitted()
-        k = self._checked_k(k, X is None)
-        if (few := self._packed.few_search(k)) and (rows := few_sound_rows(self, X, few.most)) is not None:
+        k = self._default_k if k is None else k
+        few = self._packed.few_search(k if type(k) is int else self._checked_k(k, False))
+        if few is not None and (rows := few_sound_rows(self, X, few.most)) is not None:
             return summary(*few.query(rows))
+        k = self._checked_k(k, X is None)
         results: list[Array] = []
         total, batches = self._batches(X, k + outputs)
         for part, queries in batches:

@@ -25,7 +25,7 @@ _CHUNK_ROWS = 1 << 16
 _SCREENED_COST = 1e8  # below this, float32 saves too little to be worth its compile
 _SAFETY = 16
 # So many rows cost less one by one than packing for the tile does, and so many products less than the Python around it.
-_FEW_ROWS, _FEW_PRODUCTS = 8, 1 << 20
+_FEW_ROWS, _FEW_PRODUCTS = 8, 3 << 20
 _FREE_ELEMENTS, _MOST_GROWTH = 1 << 22, 4  # of sparse vectors that are packed dense: in all, or for each non-zero
 
 

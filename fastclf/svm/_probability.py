@@ -1,6 +1,5 @@
 """Probabilities: Platt's sigmoid on each pair's held-out decisions, then pairwise coupling."""
 
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,13 @@ from fastclf.solvers._dual import DualSolver
 from fastclf.svm._expansion import Expansion
 from fastclf.svm._model import Array, class_pairs
 from fastclf.svm._one_against_one import PairBatch, fit_stages, pair_batches, rows_by_class
+from kernels_jit.coupling import coupled_shares
 
 FOLDS = 3
 # The sigmoid is fitted to decisions that spread over several units, and does not feel errors this small.
 FOLD_TOL = 0.05
 _PLATT_STEPS = 100
-_UNTHREADED_CLASSES = 32  # no LAPACK takes threads for so small a system, and limiting them is slow
+FEW_CLASSES = 40  # LAPACK is quicker on more
 _LEAST_PROBABILITY = 1e-7  # of a class within its pair, which keeps the coupling well posed
 
 
@@ -101,13 +101,21 @@ def couple(decisions: Array, slopes: Array, biases: Array, classes: int) -> Arra
     chances = expit(-(decisions.T * slopes + biases))
     if classes == 2:
         return np.column_stack([chances, 1 - chances])
-    chances = chances.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    chances = np.minimum(np.maximum(chances, _LEAST_PROBABILITY, order="C"), 1 - _LEAST_PROBABILITY)
+    if classes <= FEW_CLASSES:
+        coupled_shares(chances, np.empty((classes, classes)), shares := np.empty((len(chances), classes)))
+    else:
+        shares = _shares_of_many(chances, classes)
+    np.maximum(shares, 0, out=shares)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _shares_of_many(chances: Array, classes: int) -> Array:
     first, second = class_pairs(classes)
     r = np.zeros((len(chances), classes, classes))
     r[:, first, second], r[:, second, first] = chances, 1 - chances
     # Adding 1 to every entry imposes Σp = 1, up to a scale.
     system = 1 - r * r.transpose(0, 2, 1)
-    np.einsum("nii->ni", system)[:] += np.square(r).sum(axis=1)
-    with serial_blas() if classes > _UNTHREADED_CLASSES else nullcontext():
-        shares = np.linalg.solve(system, np.ones(classes)).clip(0)
-    return shares / shares.sum(axis=1, keepdims=True)
+    system[:, np.arange(classes), np.arange(classes)] += np.square(r).sum(axis=1)
+    with serial_blas():
+        return np.linalg.solve(system, np.ones(classes))

@@ -1,7 +1,7 @@
 """How kernels are compiled, cached and given threads."""
 
 from kernels_jit.runtime.cache import before_compiling, unsaved_kernels
-from kernels_jit.runtime.decorator import compile_twins, jit
+from kernels_jit.runtime.decorator import compile_twins, jit, with_fixed_types
 from kernels_jit.runtime.jobs import run_jobs
 from kernels_jit.runtime.queue import claimed
 from kernels_jit.runtime.threads import thread_limit, usable_threads
@@ -15,4 +15,5 @@ __all__ = [
     "thread_limit",
     "unsaved_kernels",
     "usable_threads",
+    "with_fixed_types",
 ]

@@ -1,10 +1,11 @@
 """The one compile decorator, and the flags that it owns."""
 
 from collections.abc import Callable
+from functools import cache
 from types import FunctionType
 from typing import Any, Literal
 
-from numba import njit, types
+from numba import njit, typeof, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from kernels_jit.runtime.cache import DiskCache
@@ -27,6 +28,14 @@ def compile_twins() -> None:
         for arguments in {*parallel.signatures, *serial.signatures}:
             parallel.compile(arguments)
             serial.compile(arguments)
+
+
+def with_fixed_types(kernel: Any, *examples: Any) -> Callable[[], Any]:
+    """A function that gives the kernel's machine code, for a caller whose arguments always have the examples' types.
+
+    That skips Numba's look at the types, which takes longer than a small task. It compiles when first asked.
+    """
+    return cache(lambda: kernel.compile(tuple(map(typeof, examples))))
 
 
 def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Callable[[Callable[..., Any]], Any]:

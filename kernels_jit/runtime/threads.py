@@ -81,13 +81,6 @@ class ParallelKernel:
             # A worker leaves only after a task, so every batch moves on.
             first = unclaimed if first < unclaimed < stop else stop
 
-    def serial_entry(self, *examples: Any) -> Any:
-        """The serial twin's machine code, for a caller that always passes arguments of exactly these types.
-
-        It skips Numba's look at the types, which for named tuples takes longer than a small task.
-        """
-        return self.serial.compile(tuple(map(numba.typeof, (new_queue(0, 1), 1, *examples))))
-
     def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
         # Cores that other callers are computing on are not free for the pool.
         workers = min(workers, numba.config.NUMBA_NUM_THREADS - len(_on_their_own))

@@ -12,7 +12,7 @@ from fastclf.solvers.nearest._index import Array, FewSearch, ShortlistIndex
 from fastclf.solvers.nearest._operands import dense_batch_size, dense_operand
 from fastclf.solvers.nearest._screens import GridScreen, PlainScreen, Rounding
 from kernels_jit.neighbours.distance import Metric
-from kernels_jit.neighbours.few_rows import few_queries, search_few
+from kernels_jit.neighbours.few_rows import few_queries, few_searcher
 from kernels_jit.neighbours.grid import MOST_COLUMNS
 from kernels_jit.neighbours.shortlists import Shortlists
 from kernels_jit.neighbours.sweep import grid_pair_cost
@@ -88,12 +88,7 @@ class BruteForce(ShortlistIndex):
         _ = self._plain.panels
 
     def _few_search(self, k: int) -> FewSearch | None:
-        metric, (centre, scale) = self._metric, self._frame
+        metric = self._metric
         if not ((most := few_queries(metric, len(self), k)) and "panels" in vars(self._plain)):
             return None
-        operands = metric.power, metric.cosine, scale, centre, self._X, self._rows, *self._plain.panels
-
-        def fill(queries: Array, distances: Array, found: Array) -> None:
-            search_few(queries, *operands, np.empty(metric.width, np.float32), distances, found)
-
-        return FewSearch(metric, k, most, fill)
+        return FewSearch(metric, k, most, few_searcher(metric, self._frame, self._X, self._rows, self._plain.panels))

@@ -34,6 +34,7 @@ class CheaperIndex:
         self._X, self._rows, self._metric = X, rows, metric
         self._settled: Index | None = None
         self._asked = self._asked_at_last_look = 0
+        self._small = len(rows) * metric.width <= SMALL_ELEMENTS
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -49,7 +50,7 @@ class CheaperIndex:
 
     def few_search(self, k: int) -> FewSearch | None:
         """Its queries are not counted, so there is none while a tree may yet be worth a trial."""
-        if self._settled:
+        if self._settled is not None:
             return self._settled.few_search(k)
         return self._brute_force.few_search(k) if self._small or self._asked >= _STREAM else None
 
@@ -58,10 +59,6 @@ class CheaperIndex:
             self._asked = self._asked_at_last_look = max(self._asked, _STREAM)
             self._look(self._sample(_TRIAL_QUERIES), k, None, 1)
         (self._settled or self._brute_force).pack(k)
-
-    @property
-    def _small(self) -> bool:
-        return len(self) * self._metric.width <= SMALL_ELEMENTS
 
     @cached_property
     def _brute_force(self) -> BruteForce:

@@ -55,7 +55,7 @@ class Index(Protocol):
         """The rows no further from each query than its radius."""
 
     def few_search(self, k: int) -> FewSearch | None:
-        """None if the index has none, or has yet to be packed."""
+        """None if the index has none, has yet to be packed, or cannot give k rows."""
 
     def pack(self, k: int) -> None:
         """Do now what a stream of small queries would leave to its first ones."""
@@ -84,7 +84,7 @@ class ShortlistIndex:
     def few_search(self, k: int) -> FewSearch | None:
         search = self._last_few
         if search is None or search.k != k:
-            search = self._last_few = self._few_search(k)
+            search = self._last_few = self._few_search(k) if 0 < k <= self._count else None
         return search
 
     def pack(self, k: int) -> None:

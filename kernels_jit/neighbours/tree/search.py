@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,7 +29,7 @@ from kernels_jit.neighbours.tree.totals import length_of, totals
 from kernels_jit.neighbours.tree.vectors import ranked, sixteen_zeros
 from kernels_jit.neighbours.tree.visits import visiting_order
 from kernels_jit.rows import Array
-from kernels_jit.runtime import claimed, jit, usable_threads
+from kernels_jit.runtime import claimed, jit, usable_threads, with_fixed_types
 from kernels_jit.runtime.queue import new_queue
 from kernels_jit.runtime.threads import BATCH_COST, TINY_COST
 from kernels_jit.simd.memory import load, stack_vectors, store
@@ -283,8 +282,8 @@ def few_searcher(metric: Metric, tree: Tree, k: int) -> tuple[int, Callable[[Arr
     plan = _planned(metric, tree, example, one)
     worst = len(tree.order) * (plan.pass_cost + metric.width * _ELEMENT_COST)
     most = max(1, int(min(TINY_COST / _query_cost(metric, k, plan.pass_cost), _TASK_COST / worst)))
-    # Compiled by the first small search, which may never come.
-    entry = cache(lambda: _search.serial_entry(metric, plan, tree, example, one, example.copy(), example.copy()))
+    room = np.empty(example.shape)
+    entry = with_fixed_types(_search.serial, new_queue(0, 1), 1, metric, plan, tree, example, one, room, room)
     numbers, starts = np.arange(most), np.arange(most + 1) * k
 
     def search(queries: Array, distances: Array, found: Array) -> None:

@@ -8,6 +8,7 @@ from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 
 from fastclf import SVC
+from fastclf.svm._probability import FEW_CLASSES, couple
 from tests import reference
 from tests.fastclf.svm.problems import drawn
 
@@ -68,3 +69,11 @@ def test_they_must_be_asked_for_before_the_fit():
     assert not hasattr(model, "predict_proba")
     with pytest.raises(NotFittedError, match="probability=False"):
         model.set_params(probability=True).predict_proba(X)
+
+
+@pytest.mark.parametrize("classes", [3, 7, FEW_CLASSES, FEW_CLASSES + 1])
+def test_coupling_finds_the_probabilities_that_the_pairs_agree_with(classes):
+    truth = np.random.default_rng(classes).dirichlet(np.ones(classes), size=5)
+    first, second = np.triu_indices(classes, 1)
+    log_odds = np.log(truth[:, first] / truth[:, second]).T
+    np.testing.assert_allclose(couple(log_odds, -np.ones(len(first)), np.zeros(len(first)), classes), truth, atol=1e-10)
