@@ -1,0 +1,42 @@
+"""Files of format 1 open in every release. If a test here fails, mend the loader: the files stay as they are."""
+
+import json
+
+import numpy as np
+import pytest
+
+import fastclf as f
+from fastclf.storage import format_version
+from fastclf.storage._document import ESTIMATORS
+from tests.fastclf.storage import forging
+from tests.fastclf.storage.models import PUBLIC, queries_for
+from tests.fastclf.storage.recording import FOLDER, plain
+
+FILES = sorted(FOLDER.glob("*.fclf"))
+
+
+def assert_close(found, recorded):
+    """Floats may round differently on another CPU."""
+    assert type(found) is type(recorded)
+    if isinstance(recorded, list):
+        for pair in zip(found, recorded, strict=True):
+            assert_close(*pair)
+    else:
+        assert found == (pytest.approx(recorded, rel=1e-10, abs=1e-10) if isinstance(recorded, float) else recorded)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
+def test_a_kept_file_gives_its_recorded_answers(path):
+    model, record = f.load(path), json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
+    assert format_version(path) == 1
+    queries = queries_for(model, np.array(record["queries"]))
+    for method, recorded in record["answers"].items():
+        assert_close(plain(getattr(model, method)(queries)), recorded)
+
+
+def test_every_estimator_and_stored_name_is_in_a_kept_file():
+    documents = [forging.unpacked(path.read_bytes()) for path in FILES]
+    assert {document["estimator"] for document in documents} == set(PUBLIC)
+    assert any("columns" in document for document in documents)
+    kept = {name for document in documents for name in document["fitted"]}
+    assert kept == {name for _, parts in ESTIMATORS.values() for part in parts for name in part.stored}
