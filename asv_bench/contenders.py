@@ -98,6 +98,11 @@ LASSO = (
     *_at_tolerances("sklearnex", "sklearnex.preview.linear_model:Lasso", "cd", (1e-3, 1e-4, 1e-5), max_iter=100_000),
     *_at_tolerances("skglm", "skglm:Lasso", "anderson-cd", (1e-3, 1e-4)),
 )
+# With more columns than rows, the Gram matrix costs more than it saves.
+WIDE_LASSO = (
+    *(contender for contender in LASSO if contender.library != "sklearn"),
+    *_at_tolerances("sklearn", "sklearn.linear_model:Lasso", "cd", (1e-3, 1e-4, 1e-5), max_iter=100_000),
+)
 
 _SCIKIT_NEIGHBORS = (
     Contender(OURS, "fastclf:KNeighborsClassifier"),

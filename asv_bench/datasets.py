@@ -32,11 +32,11 @@ def a9a_sparse() -> Data:
 
 def codrna() -> Data:
     X, y = _libsvm("cod-rna_std.svm.gz", 8)
-    return _split(X.toarray(), y)
+    return split(X.toarray(), y)
 
 
 def w8a() -> Data:
-    return _split(*_libsvm("w8a.svm.gz", 300))
+    return split(*_libsvm("w8a.svm.gz", 300))
 
 
 def news() -> Data:
@@ -50,23 +50,23 @@ def news_halves() -> Data:
 
 def skin() -> Data:
     table = np.loadtxt(_find("skin_nonskin.tsv.gz"))
-    return _split(table[:, :-1], table[:, -1].astype(np.int64))
+    return split(table[:, :-1], table[:, -1].astype(np.int64))
 
 
 def letter() -> Data:
     table = np.loadtxt(_find("letter.csv.gz"), dtype=str, delimiter=",", skiprows=1)
     _, y = np.unique(table[:, -1], return_inverse=True)
-    return _split(_z_scored(table[:, :-1].astype(np.float64)), y)
+    return split(z_scored(table[:, :-1].astype(np.float64)), y)
 
 
 def housing() -> Data:
     table = np.loadtxt(_find("cal_housing.csv"), delimiter=",", skiprows=1)
-    return _split(_z_scored(table[:, :-1]), table[:, -1] / 1e5)
+    return split(z_scored(table[:, :-1]), table[:, -1] / 1e5)
 
 
 def digits() -> Data:
     X, y = load_digits(return_X_y=True)
-    return _split(X, y, held_out=0.3)
+    return split(X, y, held_out=0.3)
 
 
 def fashion(rows: int, queries: int = 10_000) -> Data:
@@ -120,11 +120,11 @@ def _fashion_part(part: str) -> tuple[np.ndarray, np.ndarray]:
     return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8).astype(np.int64)
 
 
-def _z_scored(X: np.ndarray) -> np.ndarray:
+def z_scored(X: np.ndarray) -> np.ndarray:
     return (X - X.mean(axis=0)) / X.std(axis=0)
 
 
-def _split(X: Any, y: np.ndarray, held_out: float = 0.2) -> Data:
+def split(X: Any, y: np.ndarray, held_out: float = 0.2) -> Data:
     order = np.random.default_rng(0).permutation(len(y))
     train, test = np.split(order, [int(len(y) * (1 - held_out))])
     return Data(X[train], y[train], X[test], y[test])

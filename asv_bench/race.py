@@ -16,7 +16,9 @@ from .contenders import OURS, Contender
 from .datasets import MissingData
 from .launch import launch
 from .verdict import Verdict, judge
-from .workloads import WORKLOADS, Workload
+from .workloads import AWKWARD, WORKLOADS, Workload
+
+_KNOWN = WORKLOADS | AWKWARD
 
 
 def race(workload: Workload, contenders: Sequence[Contender], peers_python: str) -> Verdict:
@@ -40,16 +42,16 @@ def select(names: Sequence[str], only: Sequence[str]) -> list[tuple[Workload, li
         return fnmatchcase(contender.name, pattern) or contender.library == pattern
 
     for pattern in names:
-        if not any(fnmatchcase(name, pattern) for name in WORKLOADS):
-            raise ValueError(f"no workload matches {pattern!r}; choose from {', '.join(WORKLOADS)}")
-    known = [contender for workload in WORKLOADS.values() for contender in workload.contenders]
+        if not any(fnmatchcase(name, pattern) for name in _KNOWN):
+            raise ValueError(f"no workload matches {pattern!r}; choose from {', '.join(_KNOWN)}")
+    known = [contender for workload in _KNOWN.values() for contender in workload.contenders]
     for pattern in only:
         if not any(matches(contender, pattern) for contender in known):
             choices = ", ".join(sorted({contender.name for contender in known}))
             raise ValueError(f"no contender matches {pattern!r}; choose from {choices}")
 
     card = []
-    for name, workload in WORKLOADS.items():
+    for name, workload in _KNOWN.items():
         chosen = [each for each in workload.contenders if any(matches(each, pattern) for pattern in only)]
         if chosen and any(fnmatchcase(name, pattern) for pattern in names):
             card.append((workload, chosen))
@@ -87,7 +89,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             records = [report.record(*result) for result in results]
             document = {"machine": machine, "versions": versions, "workloads": records}
             options.json.write_text(json.dumps(document, indent=2) + "\n")
-    print(f"\n{report.markdown(results)}")
+    print(f"\n{report.markdown(results)}\n\n{report.summary(results)}")
 
 
 def _install_peers() -> str:
@@ -109,9 +111,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m asv_bench.race",
         description=__doc__,
-        epilog=f"FASTCLF_DATA names the folder of public data. Workloads: {', '.join(WORKLOADS)}.",
+        epilog=f"FASTCLF_DATA names the folder of public data. Workloads: {', '.join(_KNOWN)}.",
     )
-    parser.add_argument("names", nargs="*", default=["*"], help="workloads or glob patterns (default: all)")
+    parser.add_argument("names", nargs="*", default=list(WORKLOADS), help="workloads or globs (default: all but odd-*)")
     parser.add_argument(
         "--peers-python",
         type=_interpreter,

@@ -1,6 +1,7 @@
 """A race's results as text, as Markdown and as JSON."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,6 +42,14 @@ def markdown(results: Sequence[tuple[Workload, Verdict]]) -> str:
         times = [_time(verdict.ours), rival, _time(verdict.rival)]
         rows.append([workload.name, *times, _ratio(verdict), f"{workload.target:g}", met, ", ".join(absent)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def summary(results: Sequence[tuple[Workload, Verdict]]) -> str:
+    ratios = [verdict.ratio for _, verdict in results if verdict.ratio is not None]
+    count = f"{len(ratios)} of {len(results)} workloads have a ratio"
+    if not ratios:
+        return f"{count}."
+    return f"{count}: the geometric mean is {statistics.geometric_mean(ratios):.2f}, and the least {min(ratios):.2f}."
 
 
 def record(workload: Workload, verdict: Verdict) -> dict[str, Any]:

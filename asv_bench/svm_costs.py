@@ -51,7 +51,7 @@ def search() -> None:
     """SVCCV over GridSearchCV of our SVC: 4 values of C, 3 of gamma and 5 folds."""
     cases = [("digits", 1257), ("letter", 4000), ("fashion", 2000), ("codrna", 2000), ("codrna", 10_000), ("a9a", 6000)]
     for name, rows in cases:
-        X, y, _, _ = WORKLOADS[f"svc-{name}"].load().head(rows)
+        X, y, _, _ = WORKLOADS[f"svc-{name}"].load().sample(rows)
         Cs, gammas = [0.1, 1, 10, 100], np.array([0.25, 1, 4]) / (X.shape[1] * float(X.var()))
         grid, own = GridSearchCV(fastclf.SVC(), {"C": Cs, "gamma": gammas}), fastclf.SVCCV(Cs=Cs, gammas=gammas)
         slow, fast = (least_seconds(partial(model.fit, X, y), 2) for model in (grid, own))

@@ -1,4 +1,4 @@
-"""Every workload, defined once for both the race and the asv suite."""
+"""Every workload of the race: its data, its timed call, its peers and its target."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import contenders, datasets, quality, tasks
+from . import awkward, contenders, datasets, quality, tasks
 from .contenders import Contender
 from .data import Data
 from .quality import Quality
@@ -116,3 +116,27 @@ _ALL = (
     _row("row-knn", contenders.one_row("neighbors", "KNeighborsClassifier", "cdist"), target=5),
 )
 WORKLOADS = {workload.name: workload for workload in _ALL}
+
+# Problems unlike those above, to show where the lead falls away. None has a target beyond the floor for all races.
+_FLOOR = 1.5
+_AWKWARD = (
+    _svc("odd-svc-fortran", partial(awkward.clusters, 20_000, 37, 2, 0.4, "F"), _FLOOR),
+    _svc("odd-svc-large-c", partial(awkward.clusters, 8_000, 7, 2, 1.0), _FLOOR, C=1000),
+    _svc("odd-svc-classes", partial(awkward.clusters, 12_000, 23, 100, 1.0), _FLOOR),
+    _svc("odd-svc-tiny", partial(awkward.small, "wine"), _FLOOR),
+    _logit("odd-logit-rare", partial(awkward.rare, 300_000, 57), contenders.BINARY_LOGISTIC, _FLOOR, C=10_000),
+    _logit("odd-logit-classes", partial(awkward.clusters, 40_000, 45, 100, 0.7), contenders.MULTINOMIAL, _FLOOR, C=1),
+    _logit("odd-logit-tiny", partial(awkward.small, "breast_cancer"), contenders.BINARY_LOGISTIC, _FLOOR, C=1),
+    Workload(
+        "odd-lasso-wide",
+        partial(awkward.wide, 1_000, 5_003),
+        tasks.FitLinear,
+        {"alpha": 0.05},
+        contenders.WIDE_LASSO,
+        quality.lasso_objective(0.05),
+        _FLOOR,
+    ),
+    _knn("odd-knn-50", partial(awkward.clusters, 50_000, 19, 10, 1.0), _FLOOR, k=50),
+    _knn("odd-knn-tiny", partial(awkward.small, "wine"), _FLOOR, k=5),
+)
+AWKWARD = {workload.name: workload for workload in _AWKWARD}

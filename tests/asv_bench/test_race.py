@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from asv_bench import race
+from asv_bench import race, report
 from asv_bench.data import Data
+from asv_bench.verdict import Verdict
 
 
 def test_patterns_choose_workloads_and_contenders():
@@ -43,3 +44,8 @@ def test_the_warm_up_sample_holds_every_class_of_a_sorted_file():
     sample = Data(sparse.csr_matrix(y[:, None]), y, np.ones((5, 1))).sample(1000)
     np.testing.assert_array_equal(sample.X.toarray().ravel(), sample.y)
     assert (len(sample.y), set(sample.y), len(sample.X_test)) == (1000, {0, 1, 2}, 5)
+
+
+def test_the_summary_is_the_geometric_mean_of_the_ratios_that_exist():
+    results = [(None, Verdict(ratio=ratio)) for ratio in (2.0, None, 8.0)]
+    assert report.summary(results) == "2 of 3 workloads have a ratio: the geometric mean is 4.00, and the least 2.00."
