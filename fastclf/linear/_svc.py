@@ -12,8 +12,8 @@ from fastclf.data._source import Dataset, MemorySource, in_memory
 from fastclf.data._training import float_type
 from fastclf.linear._base import Array
 from fastclf.linear._classifier import SolvedClassifier, one_against_all, penalised_minimum
-from fastclf.solvers._losses import HingeLoss
-from fastclf.solvers._minimise import Solution, minimise
+from fastclf.solvers._losses import MARGIN_LOSSES
+from fastclf.solvers._minimise import Solution
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.hinge._choice import minimise_hinge
 from fastclf.solvers.hinge._dual_descent import LEAST_WIDTH
@@ -30,7 +30,7 @@ class LinearSVC(SolvedClassifier):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **SolvedClassifier._parameter_constraints,
         "penalty": [StrOptions({"l1", "l2"})],
-        "loss": [StrOptions({"hinge", "squared_hinge"})],
+        "loss": [StrOptions({"hinge", *MARGIN_LOSSES})],
         "dual": ["boolean", StrOptions({"auto"})],
         "C": [Interval(Real, 1e-300, None, closed="left")],
         "multi_class": [StrOptions({"ovr", "crammer_singer"})],
@@ -74,32 +74,30 @@ class LinearSVC(SolvedClassifier):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit a model for each class against all others. A row of integer weight counts as that many rows."""
-        squared, stopping = self.loss == "squared_hinge", Stopping.of(self)
+        smooth, stopping = self.loss != "hinge", Stopping.of(self)
         if self.multi_class != "ovr":
             raise not_built(self, f"multi_class={self.multi_class!r}")
-        if self.penalty == "l1" and not squared:
+        if self.penalty == "l1" and not smooth:
             raise ValueError("The combination of penalty='l1' and loss='hinge' is not supported. Use 'squared_hinge'.")
         rows, present = self._read(X, y, sample_weight)
-        if not squared:
+        if not smooth:
             rows = MemorySource(in_memory(rows, 'LinearSVC with loss="hinge"'))
-        centre, strength = self._centre(rows), (0.5 if squared else 1) / float(self.C)
+        centre, strength = self._centre(rows), (0.5 if smooth else 1) / float(self.C)
         # `minimise` notices bad values by itself.
-        if isinstance(rows, MemorySource) and (not squared or rows.shape[1] >= LEAST_WIDTH):
+        if isinstance(rows, MemorySource) and (not smooth or rows.shape[1] >= LEAST_WIDTH):
             check_values(rows.chunk.X)
+        has_own_methods = self.penalty == "l2" and self.loss in ("hinge", "squared_hinge")
 
         def solve(rows: Dataset, _: int, start: Array | None) -> Solution:
             rows = rows.relabelled(lambda labels, weights: (2.0 * labels - 1, weights))
-            if self.penalty == "l1":
-                objective = HingeObjective(HingeLoss(), 0.0, rows, centre, self.fit_intercept)
-                return penalised_minimum(objective, strength, start, stopping)
-            if not isinstance(rows, MemorySource):
-                return minimise(
-                    HingeObjective(HingeLoss(), strength, rows, centre, self.fit_intercept), start, stopping
-                )
-            X, signs, weights = rows.chunk
-            weights = np.ones(len(signs)) if weights is None else weights
-            problem = Problem(X, signs, weights, squared, strength, centre, self.fit_intercept)
-            return minimise_hinge(problem, start, stopping)
+            if has_own_methods and isinstance(rows, MemorySource):
+                X, signs, weights = rows.chunk
+                weights = np.ones(len(signs)) if weights is None else weights
+                problem = Problem(X, signs, weights, smooth, strength, centre, self.fit_intercept)
+                return minimise_hinge(problem, start, stopping)
+            ridge, l1 = (0.0, strength) if self.penalty == "l1" else (strength, 0.0)
+            objective = HingeObjective(MARGIN_LOSSES[self.loss], ridge, rows, centre, self.fit_intercept)
+            return penalised_minimum(objective, l1, start, stopping)
 
         with stopping:
             theta, iterations = one_against_all(solve, rows, present, self._start(centre), stopping)

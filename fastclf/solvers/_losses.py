@@ -1,62 +1,78 @@
-"""The losses of linear models, as functions of raw scores with a row for each output."""
+"""The losses of linear models, as solvers see them. Raw scores have a row for each output."""
 
 import math
-from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy.special import softmax
 
-from kernels_jit.linear.losses import SIGMOID, SMOOTH_HINGE, SOFTMAX, SQUARED, SQUARED_HINGE
+from kernels_jit.linear import losses
+from kernels_jit.simd.vector import OCTET
+
+Array = np.ndarray
 
 _SATURATED = 700  # log odds beyond which the lesser probability underflows
 
 
-class Loss(Protocol):
-    """What solvers know of a loss. `LogLoss` describes each member."""
+class Loss:
+    """The compiled loss with this code, of one score and a float label. Subclasses have more scores, or shortcuts."""
 
-    @property
-    def code(self) -> int: ...
+    outputs = 1
+    ignores_common_shift = False  # whether adding one number to all of a row's scores changes nothing
 
-    @property
-    def outputs(self) -> int: ...
+    def __init__(self, code: int) -> None:
+        self.code = code
 
-    @property
-    def ignores_common_shift(self) -> bool: ...
-
-    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float: ...
-
-    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray: ...
-
-    def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray: ...
-
-
-@dataclass(frozen=True)
-class LogLoss:
-    """Cross-entropy: of a sigmoid for two classes, of a softmax for more."""
-
-    classes: int
-
-    @property
-    def code(self) -> int:
-        """The kernels' name for this loss."""
-        return SIGMOID if self.classes == 2 else SOFTMAX
-
-    @property
-    def outputs(self) -> int:
-        return 1 if self.classes == 2 else self.classes
-
-    @property
-    def ignores_common_shift(self) -> bool:
-        """Whether adding one number to all of a row's scores changes nothing."""
-        return self.classes > 2
-
-    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float:
+    def at_zero(self, labels: Array, weights: Array | None) -> float:
         """The weighted sum of these rows' losses where every score is zero."""
+        room = _padded(0, labels, 1 if weights is None else weights)
+        return losses.differentiate_all(self.code, room[:1], room[1], room[2], room[:0])
+
+    def curvature(self, scores: Array, labels: Array, first: Array, second: Array) -> Array:
+        """Each example's second derivative with respect to the scores first[p] and second[p]."""
+        room = _padded(scores[0], labels, 1)
+        losses.differentiate_all(self.code, room[:1], room[1], room[2], room[2:])  # the Hessian times ones
+        return room[:1, : len(labels)]
+
+    def odds_moved(self, scores: Array, moves: Array) -> Array:
+        """The most that the moves change any of each example's log odds, among those that still curve the loss.
+
+        It is zero for a loss without a tail that vanishes without end.
+        """
+        return np.zeros(scores.shape[1])
+
+
+def _padded(scores: Array | float, labels: Array, weights: Array | float) -> Array:
+    """A row for each of the three, of whole octets."""
+    count = len(labels)
+    room = np.zeros((3, count + -count % OCTET))
+    room[0, :count], room[1, :count], room[2, :count] = scores, labels, weights
+    return room
+
+
+class SquaredLoss(Loss):
+    """Half the squared difference between the score and the label."""
+
+    def __init__(self) -> None:
+        super().__init__(losses.SQUARED)
+
+    def at_zero(self, labels: Array, weights: Array | None) -> float:
+        return float((labels**2 if weights is None else labels**2 * weights).sum()) / 2
+
+    def curvature(self, scores: Array, labels: Array, first: Array, second: Array) -> Array:
+        return np.ones_like(scores)
+
+
+class LogLoss(Loss):
+    """Cross-entropy: of a sigmoid for two classes, of a softmax for more. Labels are class numbers."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__(losses.SIGMOID if classes == 2 else losses.SOFTMAX)
+        self.classes, self.outputs, self.ignores_common_shift = classes, 1 if classes == 2 else classes, classes > 2
+
+    def at_zero(self, labels: Array, weights: Array | None) -> float:
         return float(len(labels) if weights is None else weights.sum()) * math.log(self.classes)
 
-    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Each example's second derivative with respect to the scores first[p] and second[p]."""
+    def curvature(self, scores: Array, labels: Array, first: Array, second: Array) -> Array:
         if self.classes == 2:
             odds = np.exp(-np.abs(scores))
             return odds / (1 + odds) ** 2
@@ -68,52 +84,14 @@ class LogLoss:
         partners[first == second] = rests[first[first == second]]
         return shares[first] * partners
 
-    def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        """The most that the moves change any of each example's log odds, among those that still curve the loss."""
+    def odds_moved(self, scores: Array, moves: Array) -> Array:
         if self.classes == 2:
             return np.where(np.abs(scores[0]) < _SATURATED, np.abs(moves[0]), 0)
         live = scores > scores.max(axis=0) - _SATURATED
         return np.where(live, moves, -np.inf).max(axis=0) - np.where(live, moves, np.inf).min(axis=0)
 
 
-@dataclass(frozen=True)
-class SquaredLoss:
-    """Half the squared difference between one score and a float label."""
-
-    code = SQUARED
-    outputs = 1
-    ignores_common_shift = False
-
-    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float:
-        return float((labels**2 if weights is None else labels**2 * weights).sum()) / 2
-
-    def curvature(self, scores: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.ones_like(scores)
-
-    def odds_moved(self, scores: np.ndarray, moves: np.ndarray) -> np.ndarray:
-        """Zero: this loss has no tail that vanishes without end."""
-        return np.zeros(scores.shape[1])
-
-
-@dataclass(frozen=True)
-class HingeLoss(SquaredLoss):
-    """Half the squared shortfall of a margin; if `smooth`, a straight line once that passes 1.
-
-    A label's sign is its row's class, and its size is the margin that is asked for.
-    """
-
-    smooth: bool = False
-
-    @property
-    def code(self) -> int:  # type: ignore[override]
-        return SMOOTH_HINGE if self.smooth else SQUARED_HINGE
-
-    def at_zero(self, labels: np.ndarray, weights: np.ndarray | None) -> float:
-        sizes = np.abs(labels)
-        slopes = np.minimum(sizes, 1) if self.smooth else sizes
-        return float((slopes * (sizes - slopes / 2) * (1 if weights is None else weights)).sum())
-
-    def is_curved(self, scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """1 for the rows on the curved piece, else 0."""
-        shortfalls = (labels - scores) * np.sign(labels)
-        return ((shortfalls >= 0) & (shortfalls <= (1 if self.smooth else math.inf))).astype(np.float64)
+# What `LinearSVC` offers besides the plain hinge. Labels are ±1, and each compiled loss is half of the named one.
+MARGIN_LOSSES = {
+    "squared_hinge": Loss(losses.SQUARED_HINGE),
+}

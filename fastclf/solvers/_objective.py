@@ -123,7 +123,7 @@ class Objective:
 
     def row_curvatures(self, scores: Array, labels: Array) -> Array:
         """Each row's second derivative of a loss with one output, shaped like the scores."""
-        return self.loss.curvature(scores, *np.zeros((2, 1), np.intp))
+        return self.loss.curvature(scores, labels, *np.zeros((2, 1), np.intp))
 
     def _chunk_curvatures(
         self, chunk: Chunk, theta: Array, first: Array, second: Array, moments: Callable[..., Array]
@@ -132,7 +132,7 @@ class Objective:
         for start in range(0, len(chunk.labels), each):
             piece = slice(start, start + each)
             X = kernel_matrix(chunk.X[piece] if each < len(chunk.labels) else chunk.X)
-            curvatures = self.loss.curvature(linear_scores(X, self.centre, theta), first, second)
+            curvatures = self.loss.curvature(linear_scores(X, self.centre, theta), chunk.labels[piece], first, second)
             if chunk.weights is not None:
                 curvatures *= chunk.weights[piece]
             sums = moments(X, self.centre, np.multiply(curvatures, self.boost, order="C"))

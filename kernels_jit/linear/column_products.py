@@ -1,10 +1,9 @@
-"""A linear model's gradient from scores that are already known: the loss's slopes, then their products with X."""
+"""The products of a few vectors with every column of X: a gradient, where the loss's slopes are already known."""
 
 import numpy as np
 from numba import prange
 
 from kernels_jit.linear.column_descent import dot_column
-from kernels_jit.linear.losses import differentiate
 from kernels_jit.linear.slabs import slab_rows
 from kernels_jit.rows import Array, Csr, Matrix, add_rows
 from kernels_jit.runtime import claimed, jit
@@ -14,12 +13,6 @@ _BLOCK_ROWS = 16
 _ELEMENT_COST = 10
 _COLUMN_COST = 150
 _TASK_ENTRIES = 1 << 16
-
-
-@jit("serial")
-def loss_slopes(loss: int, scores: Array, labels: Array, weights: Array) -> float:
-    """`differentiate`, for scores that are already known."""
-    return differentiate(loss, scores, labels, weights, scores[:0])
 
 
 @jit("parallel")

@@ -115,3 +115,9 @@ def differentiate(loss: int, scores: Array, labels: Array, weights: Array, direc
         else:
             total = total + _quadratic(loss, scores, at, block_labels, block_weights, direction)
     return lane_sum(total)
+
+
+@jit("serial")
+def differentiate_all(loss: int, scores: Array, labels: Array, weights: Array, direction: Array) -> float:
+    """`differentiate`, for Python."""
+    return differentiate(loss, scores, labels, weights, direction)

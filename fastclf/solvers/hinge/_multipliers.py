@@ -1,7 +1,7 @@
 """The plain hinge by the method of multipliers: a few smooth problems.
 
 A row with shortfall r and multiplier a has the smooth loss whose slope is a + r / width, kept within [0, 1]. That
-slope is its next multiplier. Measured in widths, this is `HingeLoss(smooth=True)` with a margin of 1 / width + a.
+slope is its next multiplier. Measured in widths, this is the loss `SMOOTH_HINGE` with a margin of 1 / width + a.
 """
 
 import numpy as np

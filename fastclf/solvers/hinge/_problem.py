@@ -6,23 +6,19 @@ import numpy as np
 
 from fastclf._features import kernel_matrix
 from fastclf.data._source import Chunk, MemorySource
-from fastclf.solvers._losses import HingeLoss, SquaredLoss
+from fastclf.solvers._losses import Loss, SquaredLoss
 from fastclf.solvers._objective import Array, Objective
 from kernels_jit.linear.gradient_step import linear_scores
+from kernels_jit.linear.losses import SMOOTH_HINGE, SQUARED_HINGE
 
 _MOST_GATHERED = 0.25  # of the rows; more are weighted in place
 
 
 class HingeObjective(Objective):
-    """Its curvature is that of least squares over the rows on the loss's curved piece."""
-
-    loss: HingeLoss
-
-    def row_curvatures(self, scores: Array, labels: Array) -> Array:
-        return self.loss.is_curved(scores, labels)
+    """For a loss of one score that few rows may curve. Its Hessian is that of least squares over those rows."""
 
     def _chunk_curvatures(self, chunk: Chunk, theta: Array, *arguments: Any) -> Array:
-        weights = self.loss.is_curved(linear_scores(kernel_matrix(chunk.X), self.centre, theta)[0], chunk.labels)
+        weights = self.row_curvatures(linear_scores(kernel_matrix(chunk.X), self.centre, theta), chunk.labels)[0]
         if chunk.weights is not None:
             weights *= chunk.weights
         chunk = chunk._replace(weights=weights)
@@ -78,4 +74,5 @@ class Problem(NamedTuple):
     def smooth(self, margins: Array | float, ridge: float) -> HingeObjective:
         """The squared hinge, or the smooth one, that asks for these margins."""
         source = MemorySource(Chunk(self.X, self.signs * margins, self.weights))
-        return HingeObjective(HingeLoss(smooth=not self.squared), ridge, source, self.centre, self.has_intercept)
+        loss = Loss(SQUARED_HINGE if self.squared else SMOOTH_HINGE)
+        return HingeObjective(loss, ridge, source, self.centre, self.has_intercept)

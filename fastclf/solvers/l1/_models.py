@@ -21,7 +21,7 @@ from fastclf.solvers.l1._working_set import (
     least_curvature,
     working_set,
 )
-from kernels_jit.linear.column_products import loss_slopes
+from kernels_jit.linear.losses import differentiate_all
 from kernels_jit.simd.vector import OCTET
 
 _CAUTIOUS_FALL = 1e-3  # of the objective in the last step
@@ -150,7 +150,8 @@ class ColumnModel:
         objective, coefficients = self._objective, theta[:, :-1]
         slopes = np.zeros((len(theta), len(self._padded[0])))
         slopes[:, : objective.rows] = self._scores(theta)
-        value = loss_slopes(objective.loss.code, slopes, *self._padded) + self._l1 * np.abs(coefficients).sum()
+        value = differentiate_all(objective.loss.code, slopes, *self._padded, slopes[:0])
+        value += self._l1 * np.abs(coefficients).sum()
         gradient = np.column_stack([self._X.products(slopes[:, : objective.rows]), slopes.sum(axis=1)])
         if objective.ridge:
             gradient[:, :-1] += objective.ridge * coefficients
