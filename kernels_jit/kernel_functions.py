@@ -1,13 +1,19 @@
-"""Kernel functions: a measure from the tile, and a curve that turns it into a similarity or a distance."""
+"""Kernel functions: a measure from the tile, and a curve that turns it into a similarity or a distance.
+
+Each has bounds on its values and their rounding, by which solvers choose a precision.
+"""
 
 import math
 from typing import NamedTuple
+
+import numpy as np
 
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
 from kernels_jit.simd.elementary import decay, exp, log, tanh
 from kernels_jit.simd.memory import load, store
 from kernels_jit.simd.vector import fma, panel_lanes, spread, sqrt, wide_zero
+from kernels_jit.tile import EXPANDED
 
 # The curves, as functions of the measure m.
 PLAIN = 0  # m + offset
@@ -16,6 +22,7 @@ POWER = 2  # (γm + coef0)^degree + offset
 TANH = 3  # tanh(γm + coef0)
 DECAY = 4  # exp(−γm)
 ROOT_DECAY = 5  # exp(−γ√m)
+FADING = DECAY, ROOT_DECAY  # their error does not grow with the query, so predictions may screen in float32
 
 CURVE_COST = 16  # of one value, in multiply-adds
 _LOG2_E = math.log2(math.e)
@@ -65,3 +72,33 @@ def apply_curve(kernel: Kernel, values: Array) -> None:
     elif kernel.offset:
         for at in offsets:
             store(values, at, load(zero, values, at) + kernel.offset)
+
+
+class Bounds(NamedTuple):
+    """For rows of squared length up to some `reach`: the largest kernel value, and its error in roundings."""
+
+    largest: float
+    error: float
+
+
+def plain_bounds(kernel: Kernel, reach: float) -> Bounds:
+    return Bounds(reach, reach)
+
+
+def polynomial_bounds(kernel: Kernel, reach: float) -> Bounds:
+    with np.errstate(over="ignore"):
+        largest = float(np.float64(abs(kernel.gamma) * reach + abs(kernel.coef0)) ** kernel.degree)
+    return Bounds(largest, (1 + kernel.degree) * largest)
+
+
+def sigmoid_bounds(kernel: Kernel, reach: float) -> Bounds:
+    # Past the range of tanh, rounding no longer shows.
+    return Bounds(1, 1 + min(kernel.gamma * reach, 1e6))
+
+
+def rbf_bounds(kernel: Kernel, reach: float) -> Bounds:
+    return Bounds(1, 1 + (kernel.gamma * reach if kernel.measure == EXPANDED else math.sqrt(kernel.gamma * reach)))
+
+
+def laplacian_bounds(kernel: Kernel, reach: float) -> Bounds:
+    return Bounds(1, 1 + kernel.gamma * math.sqrt(reach))

@@ -13,7 +13,7 @@ from fastclf.gram._interface import Gram
 from fastclf.gram._tiled import TiledGram
 from kernels_jit.expansion import expand_rows, interleaved
 from kernels_jit.gram import Weights
-from kernels_jit.kernel_functions import CURVE_COST, DECAY, ROOT_DECAY
+from kernels_jit.kernel_functions import CURVE_COST, FADING
 from kernels_jit.linear.few_rows import dense_scores
 from kernels_jit.linear.gradient_step import linear_scores
 from kernels_jit.target import padded_length
@@ -91,15 +91,9 @@ class Expansion(Decisions):
         return sums[:, : len(index)] + self._intercepts[:, None]
 
     def float32_margin(self, queries: int) -> Array | None:
-        # Only a kernel that decays has an error that does not grow with the query.
         gram, (values, bounds, targets) = self._gram, self._weights
-        worthwhile = queries * len(self._rows) * (gram.value_cost + 16) > _SCREENED_COST
-        if not (
-            worthwhile
-            and isinstance(gram, TiledGram)
-            and gram.kernel.curve in (DECAY, ROOT_DECAY)
-            and gram.fits_float32
-        ):
+        worthwhile = queries * len(self._rows) * (gram.value_cost + CURVE_COST) > _SCREENED_COST
+        if not (worthwhile and isinstance(gram, TiledGram) and gram.kernel.curve in FADING and gram.fits_float32):
             return None
         running = np.pad(np.square(values).cumsum(axis=1), ((0, 0), (1, 0)))
         squares = np.bincount(targets.ravel(), np.diff(running[:, bounds]).T.ravel(), len(self._intercepts))

@@ -42,7 +42,7 @@ class NystroemSVC(Classifier, KernelPredictor):
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         **{name: rules for name, rules in KernelMachine._parameter_constraints.items() if name != "shrinking"},
         "C": [Interval(Real, 1e-300, None, closed="left")],
-        "kernel": [StrOptions(set(KERNELS) - {"sigmoid"})],
+        "kernel": [StrOptions({name for name, formula in KERNELS.items() if formula.definite})],
         "n_components": [Interval(Integral, 1, MOST_COMPONENTS, closed="both")],
         "class_weight": [dict, StrOptions({"balanced"}), None],
         "random_state": ["random_state"],
