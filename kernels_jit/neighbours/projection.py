@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numba import prange
 
-from kernels_jit.linear.coordinate import dot
 from kernels_jit.packing import Frame, Panels, Rows, aligned_zeros, pack_panels
 from kernels_jit.rows import Array, centre_row
 from kernels_jit.runtime import claimed, jit, usable_threads
 from kernels_jit.target import TILE_ROWS
 from kernels_jit.tile import DOT, measure_strip
+from kernels_jit.vector_loops import dot
 
 _TASK_ROWS = 8 * TILE_ROWS
 

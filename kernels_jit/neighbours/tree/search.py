@@ -1,56 +1,29 @@
-"""The search of a tree: depth first, into the nearest box that may still hold a wanted row."""
+"""The search of a tree for many queries or a few: its plan, its tasks and their cost."""
 
 import math
-import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import prange
 
-from kernels_jit.heap import precedes
-from kernels_jit.neighbours.distance import Metric, dense_distance, distance_cost
-from kernels_jit.neighbours.limits import straight_radius
-from kernels_jit.neighbours.shortlists import NO_ROW, Shortlists, empty_shortlists, offer, put_in_order
-from kernels_jit.neighbours.tree.few import FEW, clear, hand_over, with_row
-from kernels_jit.neighbours.tree.layout import (
-    COUNT,
-    EQUAL_ROWS,
-    FIRST,
-    INNER,
-    KIND,
-    LEAST_ROW,
-    MOST_LEVELS,
-    TARGET,
-    TINY_VALUE,
-    Tree,
-)
-from kernels_jit.neighbours.tree.totals import length_of, totals
-from kernels_jit.neighbours.tree.vectors import ranked, sixteen_zeros
+from kernels_jit.neighbours.distance import Metric, distance_cost
+from kernels_jit.neighbours.shortlists import NO_ROW, Shortlists, empty_shortlists
+from kernels_jit.neighbours.tree.few import FEW
+from kernels_jit.neighbours.tree.layout import Tree
 from kernels_jit.neighbours.tree.visits import visiting_order
+from kernels_jit.neighbours.tree.walk import Plan, walk
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit, usable_threads, with_fixed_types
 from kernels_jit.runtime.queue import new_queue
 from kernels_jit.runtime.threads import BATCH_COST, TINY_COST
-from kernels_jit.simd.memory import load, stack_vectors, store
-from kernels_jit.simd.vector import (
-    OCTET,
-    bits_not_above,
-    if_equal,
-    lane_min,
-    lane_numbers,
-    lowest_bit,
-    minimum,
-    octet_zero,
-)
+from kernels_jit.simd.vector import OCTET
 
 # In the tile's multiply-adds: of turning to a child, of one column of one row, and of a place in the list of few.
 _VISIT_COST, _ELEMENT_COST, _FEW_COST = 400, 2.5, 80
 _NODE_ROWS = 20  # that take as long to measure as a node's boxes
 _TASK_QUERIES = 64
 _TASK_COST = 6e9  # of one task, if its queries measure every row
-_FINITE = sys.float_info.max  # empty and visited children have infinite totals
-_UNDERFLOW = 1e-280  # more than a total can gain from terms that underflow
 
 
 class Work(NamedTuple):
@@ -63,171 +36,13 @@ class Work(NamedTuple):
     cost: float
 
 
-class _Plan(NamedTuple):
-    """The tree measures in `norm`, in which a row is at most `stretch` times as far as in the metric.
-
-    `exact` says that the two agree to the last bit. `few` is k, if that fits the list of few, and otherwise 0.
-    Task t has the queries order[t × each:(t + 1) × each].
-    """
-
-    norm: float
-    stretch: float
-    exact: bool
-    few: int
-    pass_cost: float
-    each: int
-    order: Array
-
-
-@jit("inline")
-def _limit(metric: Metric, plan: _Plan, radius: float) -> float:
-    """The greatest total of a row within the radius."""
-    reach = straight_radius(metric, radius) * plan.stretch
-    return min((reach * reach if plan.norm == 2 else reach) + _UNDERFLOW, _FINITE)
-
-
-@jit("inline")
-def _has_tiny(query: Array) -> bool:
-    tiny = False
-    for value in query:
-        tiny |= (abs(value) > 0) & (abs(value) < TINY_VALUE)
-    return tiny
-
-
-@jit("inline")
-def _scan(norm: float, groups: Array, child: Array, query: Array, limit: float, leaf: Array) -> Any:
-    """Put a leaf's totals in `leaf`, and give a bit for each that is within the limit."""
-    passed, count = np.uint64(0), np.uint64(child[COUNT])
-    for group in range((count + np.uint64(OCTET - 1)) // np.uint64(OCTET)):
-        measured = totals(norm, False, groups, child[TARGET] + np.int64(group), query)
-        store(leaf, np.int64(group) * OCTET, measured)
-        passed |= bits_not_above(measured, limit) << (group * np.uint64(OCTET))
-    return passed & (~np.uint64(0) >> (np.uint64(64) - count))
-
-
-@jit("inline")
-def _likely_nearest(metric: Metric, plan: _Plan, leaf: Array, count: int, k: int) -> Any:
-    """A bit for each row that may be among a leaf's k ≤ 8 nearest: k lanes each have a row this near."""
-    zero, passed = octet_zero(), np.uint64(0)
-    least = zero + math.inf
-    for at in range(0, count - OCTET + 1, OCTET):
-        least = minimum(load(zero, leaf, at), least)
-    limit = _limit(metric, plan, length_of(plan.norm, ranked(least, k - 1)))
-    for at in range(0, count, OCTET):
-        passed |= bits_not_above(load(zero, leaf, at), limit) << np.uint64(at)
-    return passed
-
-
-@jit("inline")
-def _take_few(norm: float, few: Array, rows: Array, leaf: Array, passed: Any) -> int:
-    """Take in a leaf's rows that passed, and count them."""
-    distances, found, taken = load(sixteen_zeros(), few, 0), load(sixteen_zeros(), few, FEW), 0
-    while passed:
-        place = np.uint64(lowest_bit(passed))
-        passed &= passed - np.uint64(1)
-        distances, found = with_row(distances, found, length_of(norm, leaf[place]), rows[place])
-        taken += 1
-    store(few, 0, distances)
-    store(few, FEW, found)
-    return taken
-
-
-@jit("block")
-def _measured(metric: Metric, values: Array, lane: int, query: Array, row: Array) -> float:
-    """The distance to one lane of a group or a box, by way of a contiguous `row`."""
-    for column in range(len(query)):
-        row[column] = values[column, lane]
-    return dense_distance(metric, row[: len(query)], query)
-
-
-@jit("block")
-def _offer_equal(lists: Shortlists, q: int, distance: float, rows: Array) -> int:
-    for place in range(len(rows)):
-        if not offer(lists, q, distance, rows[place]):
-            return place + 1
-    return len(rows)
-
-
-@jit("inline")
-def _search_query(
-    metric: Metric, plan: _Plan, tree: Tree, query: Array, lists: Shortlists, q: int, row: Array, work: Array
-) -> None:
-    zero, norm = octet_zero(), plan.norm
-    few, leaf = stack_vectors(sixteen_zeros(), 2), stack_vectors(zero, OCTET)
-    waiting, parents = stack_vectors(zero, MOST_LEVELS), stack_vectors(zero, MOST_LEVELS)
-    exact = plan.exact and not _has_tiny(query)
-    k = plan.few if exact else 0
-    clear(few)
-    # A row is wanted only if it precedes (radius, last_row).
-    radius, last_row = math.inf if k else lists.radii[q], math.inf
-    limit, node, depth = _limit(metric, plan, radius), 0, 0
-    bounds = totals(norm, True, tree.boxes, node, query)
-    nodes, leaves, scanned, taken = 1, 0, 0, 0
-    while True:
-        bound = lane_min(bounds)
-        if bound > limit:
-            if depth == 0:
-                break
-            depth -= 1
-            bounds, node = load(zero, waiting, depth * OCTET), int(parents[np.uint64(depth)])
-            continue
-        lane = lowest_bit(bits_not_above(bounds, bound))
-        bounds = if_equal(lane_numbers(zero), lane, math.inf, bounds)
-        child = tree.children[np.uint64(node), np.uint64(lane)]
-        if exact and not precedes(length_of(norm, bound), child[LEAST_ROW], radius, last_row):
-            continue
-        if child[KIND] == INNER:
-            store(waiting, depth * OCTET, bounds)
-            parents[np.uint64(depth)] = node
-            node, depth, nodes = child[TARGET], depth + 1, nodes + 1
-            bounds = totals(norm, True, tree.boxes, node, query)
-            continue
-        leaves += 1
-        if child[KIND] != EQUAL_ROWS:
-            passed = _scan(norm, tree.groups, child, query, limit, leaf)
-            scanned += child[COUNT]
-            if not passed:
-                continue
-            if radius == math.inf and 0 < k <= OCTET:
-                passed &= _likely_nearest(metric, plan, leaf, child[COUNT], k)
-        else:
-            store(leaf, 0, sixteen_zeros() + bound)
-            passed = np.uint64((1 << min(k, child[COUNT])) - 1)
-        rows = tree.order[child[FIRST] : child[FIRST] + child[COUNT]]
-        if k:
-            taken += _take_few(norm, few, rows, leaf, passed)
-            radius, last_row = few[np.uint64(k - 1)], few[np.uint64(FEW + k - 1)]
-        else:
-            if child[KIND] == EQUAL_ROWS:
-                distance = length_of(norm, bound) if exact else _measured(metric, tree.boxes[node], lane, query, row)
-                taken += _offer_equal(lists, q, distance, rows)
-            while passed:
-                place = lowest_bit(passed)
-                passed &= passed - np.uint64(1)
-                if leaf[place] <= _limit(metric, plan, lists.radii[q]):
-                    group = tree.groups[child[TARGET] + place // OCTET]
-                    if exact:
-                        distance = length_of(norm, leaf[place])
-                    else:
-                        distance = _measured(metric, group, place % OCTET, query, row)
-                    offer(lists, q, distance, rows[place])
-                    taken += 1
-            radius, last_row = lists.radii[q], math.inf if len(lists.counts) else lists.found[lists.starts[q]]
-        limit = _limit(metric, plan, radius)
-    if k:
-        hand_over(few, lists, q)
-    else:
-        put_in_order(lists, q)
-    work[0], work[1], work[2], work[3] = work[0] + nodes, work[1] + leaves, work[2] + scanned, work[3] + taken
-
-
 @jit("block")
 def _search_task(
-    task: int, metric: Metric, plan: _Plan, tree: Tree, queries: Array, lists: Shortlists, row: Array, work: Array
+    task: int, metric: Metric, plan: Plan, tree: Tree, queries: Array, lists: Shortlists, row: Array, work: Array
 ) -> float:
     """It fills `work` as a `Work`, and returns its cost."""
     for q in plan.order[task * plan.each : (task + 1) * plan.each]:
-        _search_query(metric, plan, tree, queries[q], lists, q, row, work)
+        walk(metric, plan, tree, queries[q], lists, q, row, work)
     nodes, leaves, rows, passed = work[0], work[1], work[2], work[3]
     measuring = (_NODE_ROWS * nodes + rows) * metric.width * _ELEMENT_COST
     work[4] = (nodes + leaves) * _VISIT_COST + measuring + passed * plan.pass_cost
@@ -239,7 +54,7 @@ def _search(
     queue: Array,
     workers: int,
     metric: Metric,
-    plan: _Plan,
+    plan: Plan,
     tree: Tree,
     queries: Array,
     lists: Shortlists,
@@ -254,7 +69,7 @@ def _search(
                 break
 
 
-def _planned(metric: Metric, tree: Tree, queries: Array, lists: Shortlists) -> _Plan:
+def _planned(metric: Metric, tree: Tree, queries: Array, lists: Shortlists) -> Plan:
     power, width = metric.power, metric.width
     norm = 1.0 if power < 4 / 3 else 2.0 if power <= 4 else math.inf
     rounding = math.exp(min((width + 1024) * 2.0**-50 / min(power, 1), 700))
@@ -264,7 +79,7 @@ def _planned(metric: Metric, tree: Tree, queries: Array, lists: Shortlists) -> _
     pass_cost = _FEW_COST if few else lists.offer_cost + (0 if exact else distance_cost(metric, width))
     worst = len(tree.order) * (pass_cost + width * _ELEMENT_COST)
     each = max(1, int(min(_TASK_QUERIES, len(queries) / (4 * usable_threads()), _TASK_COST / worst)))
-    return _Plan(norm, stretch, exact, few, float(pass_cost), each, visiting_order(norm, tree, queries))
+    return Plan(norm, stretch, exact, few, float(pass_cost), each, visiting_order(norm, tree, queries))
 
 
 def _query_cost(metric: Metric, k: int, pass_cost: float) -> float:
@@ -287,7 +102,7 @@ def few_searcher(metric: Metric, tree: Tree, k: int) -> tuple[int, Callable[[Arr
     numbers, starts = np.arange(most), np.arange(most + 1) * k
 
     def search(queries: Array, distances: Array, found: Array) -> None:
-        radii, own = np.empty(len(queries)), _Plan(*plan[:-2], most, numbers[: len(queries)])
+        radii, own = np.empty(len(queries)), Plan(*plan[:-2], most, numbers[: len(queries)])
         for array, start in ((distances, math.inf), (found, NO_ROW), (radii, math.inf)):
             array.fill(start)
         lists = Shortlists(distances.ravel(), found.ravel(), starts, radii, one.counts)
