@@ -24,17 +24,6 @@ _NEVER, _NEVER_AT_ALL = -1000, -1e30
 Solve = Callable[[Dataset, int, Array | None], Solution]
 
 
-class Penalty(NamedTuple):
-    """The weights of ½ Σ coefficient² and of Σ |coefficient| against the summed loss."""
-
-    ridge: float
-    l1: float
-
-    @classmethod
-    def of(cls, C: float, l1_share: float) -> "Penalty":
-        return cls((1 - l1_share) / float(C), l1_share / float(C))
-
-
 def penalised_minimum(objective: Objective, l1: float, start: Array | None, stopping: Stopping) -> Solution:
     return minimise_l1(objective, l1, start, stopping) if l1 else minimise(objective, start, stopping)
 

@@ -12,19 +12,12 @@ from fastclf._estimator import fitting
 from fastclf._predicting import chunkwise
 from fastclf.data._source import Dataset
 from fastclf.data._training import float_type
-from fastclf.linear._classifier import (
-    Fitted,
-    Penalty,
-    SolvedClassifier,
-    jointly,
-    offsets,
-    one_against_all,
-    penalised_minimum,
-)
+from fastclf.linear._classifier import Fitted, SolvedClassifier, jointly, offsets, one_against_all, penalised_minimum
 from fastclf.solvers._gradient_descent import GradientDescent
 from fastclf.solvers._losses import LogLoss
 from fastclf.solvers._minimise import Solution
 from fastclf.solvers._objective import Array, Objective
+from fastclf.solvers._penalty import Penalty
 from fastclf.solvers._stopping import Stopping
 
 METHOD_NAMES = {"lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"}

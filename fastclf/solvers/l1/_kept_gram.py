@@ -3,6 +3,7 @@
 import numpy as np
 
 from fastclf.solvers._curvature import MOST_PROMISE
+from fastclf.solvers._penalty import Penalty
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1 import _working_set
 from fastclf.solvers.l1._columns import Columns
@@ -59,7 +60,7 @@ class KeptGram:
             self._add(new[first : first + each])
         return self._gram.diagonal()[self._places[chosen]]
 
-    def minimise(self, w: Array, gradient: Array, value: float, penalty: _working_set.Penalty) -> None:
+    def minimise(self, w: Array, gradient: Array, value: float, penalty: Penalty) -> None:
         """Update w over all the included columns. `gradient` and `value` are those at w, with the ridge."""
         part, slopes, count = np.zeros(len(self._gram)), np.zeros(len(self._gram)), len(self._columns)
         part[:count], slopes[:count] = w[self._columns], gradient[self._columns]

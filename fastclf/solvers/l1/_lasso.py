@@ -12,12 +12,13 @@ from fastclf.data._source import Source, in_memory
 from fastclf.solvers._losses import SquaredLoss
 from fastclf.solvers._objective import Objective
 from fastclf.solvers._parallel_columns import warn_of_parallel_columns
+from fastclf.solvers._penalty import Penalty
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1 import _working_set
 from fastclf.solvers.l1._columns import by_columns, combination
 from fastclf.solvers.l1._gram import GramDescent
 from fastclf.solvers.l1._kept_gram import KeptGram
-from fastclf.solvers.l1._working_set import ColumnDescent, Penalty, Progress, working_set
+from fastclf.solvers.l1._working_set import ColumnDescent, Progress, working_set
 from fastclf.solvers.least_squares._choice import best_problem, suits_moments
 from fastclf.solvers.least_squares._problem import Problem
 from fastclf.solvers.least_squares._sums import Sums, product_sums

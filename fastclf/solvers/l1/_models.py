@@ -10,17 +10,11 @@ from fastclf.data._source import Chunk
 from fastclf.solvers._curvature import MOST_PROMISE, finite, is_wild
 from fastclf.solvers._directions import MOST_SHRINKAGE, ROUNDING_GAP
 from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._penalty import Penalty
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._columns import by_columns, combination
 from fastclf.solvers.l1._gram import GramDescent
-from fastclf.solvers.l1._working_set import (
-    ColumnDescent,
-    Penalty,
-    Progress,
-    intercepts_inverse,
-    least_curvature,
-    working_set,
-)
+from fastclf.solvers.l1._working_set import ColumnDescent, Progress, intercepts_inverse, least_curvature, working_set
 from kernels_jit.linear.losses import differentiate_all
 from kernels_jit.simd.vector import OCTET
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastclf.solvers._curvature import MOST_PROMISE
+from fastclf.solvers._penalty import Penalty
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._columns import Columns, batches
 from fastclf.solvers.l1._gram import GramDescent
@@ -23,17 +24,6 @@ _MOST_SWEEPS = 1000
 _HISTORY = 5  # sweeps that an extrapolation combines
 _VISIT_COST = 30  # the entries that could be read during the rest of a coordinate's step
 _SECOND_VISITS = 0.2  # of a sweep's cost
-
-
-class Penalty(NamedTuple):
-    """l1 × Σ|w| + ½ ridge × Σw², and whether w must not be negative."""
-
-    l1: float
-    ridge: float
-    positive: bool = False
-
-    def at(self, w: Array) -> float:
-        return float(self.l1 * np.abs(w).sum() + self.ridge / 2 * (w @ w))
 
 
 class Progress(NamedTuple):
