@@ -84,8 +84,3 @@ def regressed(estimator: Any, X: Any, y: Any, sample_weight: Any, single: bool =
 
 def float_type(source: Source) -> np.dtype:
     return first_row(source).X.dtype
-
-
-def for_splitters(source: Source) -> Any:
-    """X, or something as long if its rows are elsewhere."""
-    return source.chunk.X if isinstance(source, MemorySource) else np.empty((source.shape[0], 0))

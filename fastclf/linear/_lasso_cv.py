@@ -10,13 +10,14 @@ from sklearn.utils._param_validation import Interval
 from fastclf._estimator import fitting
 from fastclf._jobs import serial_blas
 from fastclf.data._source import all_targets
-from fastclf.data._training import float_type, for_splitters, regressed
+from fastclf.data._splits import checked_splits, for_splitters
+from fastclf.data._training import float_type, regressed
 from fastclf.linear._lasso import SHARED_CONSTRAINTS, SparseRegressor, alpha_grid, penalty_path
 from fastclf.linear._least_squares import Array, solving
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._held_out import HeldOutError
 from fastclf.solvers.l1._lasso import LassoProblem, lasso_problem
-from fastclf.solvers.least_squares._folds import Folds, checked_splits
+from fastclf.solvers.least_squares._folds import Folds
 
 
 class LassoCV(SparseRegressor):

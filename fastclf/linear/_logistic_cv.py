@@ -16,13 +16,13 @@ from fastclf._jobs import serial_blas
 from fastclf.data._answering import tallies
 from fastclf.data._opening import is_elsewhere
 from fastclf.data._source import Chunk, Dataset, all_targets, in_memory
-from fastclf.data._training import class_weighted, classified, float_type, for_splitters, present_classes
+from fastclf.data._splits import checked_splits, for_splitters
+from fastclf.data._training import class_weighted, classified, float_type, present_classes
 from fastclf.linear._base import Array
 from fastclf.linear._classifier import centred, offsets
 from fastclf.linear._logistic import METHOD_NAMES, LogisticModel, LogisticRegression, Task, l1_share
 from fastclf.solvers._penalty import Penalty
 from fastclf.solvers._stopping import Stopping
-from fastclf.solvers.least_squares._folds import checked_splits
 from kernels_jit.linear.gradient_step import linear_scores
 
 _UNSET = "warn"  # scikit-learn's word for a default that it is about to change

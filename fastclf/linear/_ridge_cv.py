@@ -12,12 +12,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from fastclf._estimator import fitting
 from fastclf._jobs import N_JOBS, serial_blas
 from fastclf.data._source import Source, all_targets, in_memory
-from fastclf.data._training import float_type, for_splitters, regressed
+from fastclf.data._splits import checked_splits, for_splitters
+from fastclf.data._training import float_type, regressed
 from fastclf.linear._least_squares import MOST_ITERATIONS, Array, LeastSquaresRegressor, solving
 from fastclf.linear._ridge import Ridge, checked_alphas
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.least_squares._choice import direct_problem
-from fastclf.solvers.least_squares._folds import Folds, checked_splits, r_squared
+from fastclf.solvers.least_squares._folds import Folds, r_squared
 from fastclf.solvers.least_squares._problem import Problem
 
 _LARGEST_SPECTRUM = 30_000
