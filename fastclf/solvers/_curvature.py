@@ -17,8 +17,7 @@ _WILD_SIZE = 30  # times a column's typical size: only outliers lift its root me
 
 def finite(curvature: Array, objective: Objective) -> Array:
     if not np.isfinite(curvature).all():
-        objective.check_rows()
-        raise ValueError("The loss's curvature overflows. Scale X and the weights.")
+        objective.refuse_overflow("curvature")
     return curvature
 
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from fastclf.solvers._curvature import Factors, finite, floored, is_wild
 from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._samples import has_cheap_hessian
 
-SAMPLE_ROWS_PER_COEFFICIENT = 200  # the sample's Hessian then shrinks the error some ten times a pass
 MOST_FACTORED = 1024  # coefficients
-_CHEAP_HESSIAN = 1e7  # multiply-adds; less than an iteration's overhead in Python
 _MOST_STRETCH = 3
 ROUNDING_GAP = 1e-7  # a gap whose square is lost in the rounding of the objective
 MOST_SHRINKAGE = 10  # of the gap, that a last step is trusted to achieve
@@ -69,7 +68,7 @@ class QuasiNewton:
     def __init__(self, objective: Objective, sample: Objective) -> None:
         self._objective, self._sample = objective, sample
         self._last: Point | None = None
-        self._cheap = objective.rows * (objective.loss.outputs * (len(objective.centre) + 1)) ** 2 < _CHEAP_HESSIAN
+        self._cheap = has_cheap_hessian(objective)
         self._sizes = objective.typical_sizes()
         self.wild, self.stale = self._cheap, False
         self._renewed_target: Array | None = None

@@ -44,8 +44,7 @@ class GradientDescent:
         sizes = objective.source.map_labels(lambda labels, weights: len(labels) if weights is None else weights.sum())
         weight, (value, gradient) = float(sum(sizes)), self._at(objective, theta)
         if value == math.inf:
-            objective.check_rows()
-            raise ValueError("The loss's gradient overflows. Scale X and the weights.")
+            objective.refuse_overflow("gradient")
         worst, rises = max(value, objective.value_at_zero()), 0
         losses: list[float] = []
         while not self.stopping.exhausted(len(losses)):

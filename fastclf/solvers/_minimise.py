@@ -7,21 +7,13 @@ import numpy as np
 
 from fastclf._jobs import serial_blas
 from fastclf.solvers._blockwise import Blockwise, suits_blocks
-from fastclf.solvers._directions import (
-    MOST_FACTORED,
-    MOST_SHRINKAGE,
-    ROUNDING_GAP,
-    SAMPLE_ROWS_PER_COEFFICIENT,
-    Directions,
-    QuasiNewton,
-)
+from fastclf.solvers._directions import MOST_FACTORED, MOST_SHRINKAGE, ROUNDING_GAP, Directions, QuasiNewton
 from fastclf.solvers._objective import Array, Objective, Point
 from fastclf.solvers._row_space import descend_row_space, suits_row_space
+from fastclf.solvers._samples import LEAST_SAMPLE, hessian_sample, rough_limits
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers._truncated_newton import TruncatedNewton
 
-_SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
-_LEAST_SAMPLE = 10_000
 _BLOCKWISE_SHARE = 16  # with many coefficients, one row in so many gives the start
 _SEPARATED_GAP = 1e-6  # without a penalty, a loss that still vanishes at this gap is taken to do so for ever
 _SEPARATION = (
@@ -41,10 +33,10 @@ def minimise(objective: Objective, start: Array | None, stopping: Stopping) -> S
     # Overflow is found by looking at the results.
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         directions: Directions = TruncatedNewton(objective, stopping)
-        rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
+        rough = rough_limits(stopping)
         start = None if start is None else objective.constrained(start)
         if zero.size <= MOST_FACTORED:
-            sample = objective.sample(max(_LEAST_SAMPLE, SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
+            sample = hessian_sample(objective)
             directions = QuasiNewton(objective, sample)
             if start is None and sample is not objective and sample.value_at_zero() > 0:
                 start = _descend(sample, _first_point(sample, zero), QuasiNewton(sample, sample), rough).theta
@@ -53,7 +45,7 @@ def minimise(objective: Objective, start: Array | None, stopping: Stopping) -> S
             if ended and start is not None:
                 return Solution(objective.constrained(start), iterations)
         elif suits_blocks(objective):
-            sample = objective.sample(max(_LEAST_SAMPLE, objective.rows // _BLOCKWISE_SHARE))
+            sample = objective.sample(max(LEAST_SAMPLE, objective.rows // _BLOCKWISE_SHARE))
             directions = Blockwise(objective, stopping)
             if start is None and sample is not objective and sample.value_at_zero() > 0:
                 start = _descend(sample, _first_point(sample, zero), Blockwise(sample, rough), rough).theta
@@ -66,8 +58,7 @@ def minimise(objective: Objective, start: Array | None, stopping: Stopping) -> S
 def _first_point(objective: Objective, theta: Array) -> Point:
     point = objective.at(theta)
     if point.value == math.inf:
-        objective.check_rows()
-        raise ValueError("The loss's gradient overflows. Scale X and the weights.")
+        objective.refuse_overflow("gradient")
     return point
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 
@@ -47,6 +47,11 @@ class Objective:
     def rows(self) -> int:
         return self.source.shape[0]
 
+    @property
+    def size(self) -> int:
+        """That of θ."""
+        return self.loss.outputs * (len(self.centre) + 1)
+
     def sample(self, count: int) -> Self:
         """An estimate of this objective from `count` rows; itself if that is most of them."""
         if 2 * count > self.rows:
@@ -86,9 +91,10 @@ class Objective:
         point = self.smooth(theta)
         return point._replace(gradient=self.constrained(point.gradient))
 
-    def check_rows(self) -> None:
-        """Raise the error that names what is wrong with X. Passes notice it for free; this explains it."""
+    def refuse_overflow(self, what: str) -> NoReturn:
+        """Name what is wrong with X, or else blame its scale. Passes notice both for free; this explains them."""
         self.source.map(lambda chunk: check_values(chunk.X))
+        raise ValueError(f"The loss's {what} overflows. Scale X and the weights.")
 
     def value_at_zero(self) -> float:
         return self.boost * sum(self.source.map_labels(self.loss.at_zero))

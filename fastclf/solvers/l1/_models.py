@@ -11,6 +11,7 @@ from fastclf.solvers._curvature import MOST_PROMISE, finite, is_wild
 from fastclf.solvers._directions import MOST_SHRINKAGE, ROUNDING_GAP
 from fastclf.solvers._objective import Array, Objective, Point
 from fastclf.solvers._penalty import Penalty
+from fastclf.solvers._samples import has_cheap_hessian
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._columns import by_columns, combination
 from fastclf.solvers.l1._gram import GramDescent
@@ -22,7 +23,6 @@ _CAUTIOUS_FALL = 1e-3  # of the objective in the last step
 _STEEP = 0.8  # of the promised fall; a quadratic achieves half
 _THOROUGH_ENTRIES = 1e7  # read in one step: up to here, making sure of the optimum is cheap
 _USUAL_STRUGGLES = 12  # while the working set grows and the scores spread
-_CHEAP_HESSIAN = 1e7  # multiply-adds; less than an iteration's overhead in Python
 
 
 class Model(Protocol):
@@ -62,7 +62,7 @@ class HessianModel:
     def __init__(self, objective: Objective, sample: Objective, l1: float, stopping: Stopping) -> None:
         self._objective, self._sample, self._l1, self._stopping = objective, sample, l1, stopping
         self._last: Point | None = None
-        self._cheap = objective.rows * (objective.loss.outputs * (len(objective.centre) + 1)) ** 2 < _CHEAP_HESSIAN
+        self._cheap = has_cheap_hessian(objective)
         self._sizes = objective.typical_sizes()
         self._wild, self.stale = self._cheap, False
 

@@ -6,16 +6,15 @@ import numpy as np
 
 from fastclf._jobs import serial_blas
 from fastclf.data._source import in_memory
-from fastclf.solvers._directions import MOST_FACTORED, MOST_SHRINKAGE, ROUNDING_GAP, SAMPLE_ROWS_PER_COEFFICIENT
+from fastclf.solvers._directions import MOST_FACTORED, MOST_SHRINKAGE, ROUNDING_GAP
 from fastclf.solvers._minimise import Solution
 from fastclf.solvers._objective import Array, Objective, Point
+from fastclf.solvers._samples import hessian_sample, rough_limits
 from fastclf.solvers._stopping import Stopping
 from fastclf.solvers.l1._models import ColumnModel, HessianModel, Model, slope
 
 _SHORT_STEP = 0.1  # of the way to the target
 _NARROW = 128  # columns whose Hessian is cheap however few the rows
-_LEAST_SAMPLE = 10_000
-_SAMPLE_TOL, _SAMPLE_ITERATIONS = 0.02, 12  # the sample's own error is larger than this
 
 
 def minimise_l1(objective: Objective, l1: float, start: Array | None, stopping: Stopping) -> Solution:
@@ -36,9 +35,9 @@ def minimise_l1(objective: Objective, l1: float, start: Array | None, stopping: 
 
 
 def _on_hessian(objective: Objective, l1: float, zero: Array, start: Array | None, stopping: Stopping) -> Solution:
-    sample = objective.sample(max(_LEAST_SAMPLE, SAMPLE_ROWS_PER_COEFFICIENT * zero.size))
+    sample = hessian_sample(objective)
     if start is None and sample is not objective and sample.value_at_zero() > 0:
-        rough = Stopping(stopping.name, _SAMPLE_TOL, _SAMPLE_ITERATIONS, stopping.deadline)
+        rough = rough_limits(stopping)
         model = HessianModel(sample, sample, l1, rough)
         start = _descend(model, l1, _first_point(model, sample, zero, None), rough).theta
     model = HessianModel(objective, sample, l1, stopping)
@@ -60,8 +59,7 @@ def _first_point(model: Model, objective: Objective, zero: Array, start: Array |
         return point
     point = model.at(zero)
     if point.value == math.inf:
-        objective.check_rows()
-        raise ValueError("The loss's gradient overflows. Scale X and the weights.")
+        objective.refuse_overflow("gradient")
     return point
 
 
