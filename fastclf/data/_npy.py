@@ -16,7 +16,17 @@ _LARGER_CHUNKS = 8  # mapped rows take no memory of their own
 
 
 def from_npy(x_path: PathLike, y_path: PathLike | None = None, *, chunk_rows: int | None = None) -> Table:
-    """A source over a matrix and its targets, as `numpy.save` writes them. Prediction needs no targets."""
+    """A source over a matrix and its targets, as `numpy.save` writes them.
+
+    Parameters
+    ----------
+    x_path : str or path
+        The matrix, which is mapped and not loaded.
+    y_path : str or path, optional
+        The targets. Prediction needs none.
+    chunk_rows : int, optional
+        The rows in a chunk. By default as many as fill 256 MB, or 32 MB if they have to be converted.
+    """
     return _Npy(x_path, y_path, chunk_rows)
 
 

@@ -98,9 +98,40 @@ class SparseRegressor(LeastSquaresRegressor):
 
 
 class ElasticNet(SparseRegressor):
-    """It minimises SSE / 2m + `alpha` × (`l1_ratio` × Σ|coefficient| + (1 − `l1_ratio`) × Σ coefficient² / 2).
+    """Least squares with an L1 and an L2 penalty.
 
-    The arguments and attributes are those of scikit-learn's class. `tol` bounds the duality gap over the objective.
+    It minimises SSE / 2m + `alpha` × (`l1_ratio` × Σ|coefficient| + (1 − `l1_ratio`) × Σ coefficient² / 2), where SSE
+    is Σ weight × error² and m is the total weight. The static method `path(X, y, alphas=100)` gives the alphas, the
+    coefficients and the gaps along a path, without an intercept.
+
+    `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the
+    last fit. `precompute`, `copy_X`, `selection` and `random_state` change nothing.
+
+    Parameters
+    ----------
+    alpha : float
+        The penalty's strength.
+    l1_ratio : float
+        The L1 penalty's share, from 0 to 1.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    max_iter : int
+        The most iterations for one target.
+    tol : float
+        It bounds the duality gap over the objective.
+    positive : bool
+        Whether to keep the coefficients from being negative.
+
+    Attributes
+    ----------
+    coef_ : array
+        A vector, or a row for each target.
+    intercept_ : float or array
+        A number, or one for each target.
+    n_iter_ : int or list
+        The iterations, for each target if there are several.
+    dual_gap_ : float or array
+        The duality gap at the end, likewise.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -160,7 +191,10 @@ class ElasticNet(SparseRegressor):
 
 
 class Lasso(ElasticNet):
-    """It minimises SSE / 2m + `alpha` × Σ|coefficient|: `ElasticNet` with `l1_ratio` = 1."""
+    """Least squares with an L1 penalty: it minimises SSE / 2m + `alpha` × Σ|coefficient|.
+
+    The arguments and attributes are those of `ElasticNet` at `l1_ratio=1`.
+    """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         name: rules for name, rules in ElasticNet._parameter_constraints.items() if name != "l1_ratio"

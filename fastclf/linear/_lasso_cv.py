@@ -21,9 +21,28 @@ from fastclf.solvers.least_squares._folds import Folds
 
 
 class LassoCV(SparseRegressor):
-    """`Lasso` at the alpha with the least mean squared error over the folds. A tie goes to the larger alpha.
+    """`Lasso` at the alpha with the least mean squared error over the folds, for one target.
 
-    The arguments and attributes are those of scikit-learn's class. `warm_start` serves the final fit.
+    A tie goes to the larger alpha, and `warm_start` serves the final fit. The other arguments and attributes are those
+    of `Lasso`.
+
+    Parameters
+    ----------
+    alphas : int or list
+        The candidates, or their number, in equal ratios down from where all coefficients are zero.
+    eps : float
+        The least alpha of such a grid over its largest.
+    cv : int, splitter, list of splits or None
+        The folds. None is five.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The chosen alpha.
+    alphas_ : array
+        The candidates, from the largest down.
+    mse_path_ : array
+        The held-out mean squared errors, by [alpha, fold].
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -92,7 +92,15 @@ class SolvedOnce(LeastSquaresModel):
 class LinearRegression(LeastSquaresRegressor, SolvedOnce):
     """Ordinary least squares. Where columns are collinear, it gives the shortest solution.
 
-    The arguments and attributes are those of scikit-learn's class; docs/least-squares.md lists the others.
+    The arguments, and the attributes besides these, are those of `Ridge` at `alpha=0`. On dense X, a `tol` above its
+    default also drops the singular values under `tol` times the largest.
+
+    Attributes
+    ----------
+    rank_ : int
+        The rank of X, once centred for the intercept. Only a direct method on dense X sets it.
+    singular_ : array
+        The singular values of the same matrix.
     """
 
     def __init__(

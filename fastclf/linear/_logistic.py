@@ -93,8 +93,44 @@ class LogisticModel(SolvedClassifier):
 class LogisticRegression(LogisticModel):
     """Binary or multinomial logistic regression: it minimises C × Σ cross-entropy + ½ Σ coefficient².
 
-    The arguments and attributes are those of scikit-learn's class; docs/linear.md lists them. `tol` bounds
-    the relative Newton decrement, whatever the columns' scales, and `max_time` is in seconds.
+    `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the
+    last fit. `dual`, `intercept_scaling` and `random_state` change nothing.
+
+    Parameters
+    ----------
+    penalty : "l2", "l1", "elasticnet" or None
+        If given, it overrules `l1_ratio`. None is no penalty.
+    C : float
+        The inverse of the penalty's strength; `np.inf` for none.
+    l1_ratio : float
+        The share of the penalty that is Σ|coefficient|, from 0 to 1.
+    tol : float
+        It bounds the relative Newton decrement, whatever the columns' scales. With "gd", the update's L1 norm.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    class_weight : dict, "balanced" or None
+        A factor on the weights of each class's rows. "balanced" gives every class the same total.
+    solver : str
+        "gd" is batch gradient descent. All of scikit-learn's names give the same model.
+    max_iter : int
+        The most iterations of one model.
+    multi_class : "auto", "multinomial" or "ovr"
+        "ovr" fits each class against all others. The other two fit one softmax.
+    learning_rate : float
+        The step of "gd".
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, sorted.
+    coef_ : array
+        A row for each class, or one row for two classes.
+    intercept_ : array
+        An entry for each row of `coef_`.
+    n_iter_ : array
+        The iterations of each model.
+    loss_curve_ : list
+        With "gd" only: the mean loss, with its penalty, before each update.
     """
 
     learning_rate = 0.01  # for pickles from before it was an argument

@@ -43,7 +43,40 @@ def _checked_numbers(name: str, given: Any, least: float, most: float) -> Array:
 class LogisticRegressionCV(LogisticModel):
     """`LogisticRegression` at the best of `Cs` and `l1_ratios`, by the folds' mean score.
 
-    The arguments and attributes are those of scikit-learn's class. A tie goes to the earlier C.
+    A tie goes to the earlier C. The other arguments and attributes are those of `LogisticRegression`, without
+    `solver="gd"`.
+
+    Parameters
+    ----------
+    Cs : int or list
+        The candidates, or their number, in equal ratios from 1e-4 to 1e4.
+    l1_ratios : list
+        The candidates for the L1 penalty's share. By default only 0.
+    cv : int, splitter, list of splits or None
+        The folds. None is five stratified ones.
+    scoring : str, function or None
+        A scorer or its name. By default accuracy.
+    refit : bool
+        Whether to fit all rows at the best point. Otherwise the model is the mean of each fold's best.
+    use_legacy_attributes : bool
+        Unless it is False, the attributes have scikit-learn's older layout, by class. Those below are the new ones.
+
+    Attributes
+    ----------
+    C_ : float
+        The chosen C.
+    l1_ratio_ : float
+        The chosen share.
+    Cs_ : array
+        The candidates for C.
+    l1_ratios_ : array
+        The candidates for the share.
+    scores_ : array
+        The held-out scores, by [fold, L1 ratio, C].
+    n_iter_ : array
+        The iterations, laid out as `scores_`.
+    coefs_paths_ : array
+        The folds' models, by [fold, L1 ratio, C, class, column]. The last column is the intercept, if there is one.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

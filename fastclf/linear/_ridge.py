@@ -74,7 +74,38 @@ class _Penalised(SolvedOnce):
 class Ridge(LeastSquaresRegressor, _Penalised):
     """Least squares with an L2 penalty: it minimises Σ weight × error² + alpha × Σ coefficient².
 
-    The arguments and attributes are those of scikit-learn's class; docs/least-squares.md lists the others.
+    `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the
+    last fit. `copy_X` and `random_state` change nothing.
+
+    Parameters
+    ----------
+    alpha : float or list
+        The penalty's strength, or one for each target.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    positive : bool
+        Whether to keep the coefficients from being negative.
+    solver : str
+        "gd" is batch gradient descent. All of scikit-learn's names for `Ridge` give the same model.
+    learning_rate : float
+        The step of "gd".
+    max_iter : int or None
+        The most iterations of an iterative method. None is 10,000.
+    tol : float
+        It bounds an iterative method's relative gradient. With "gd", the update's L1 norm.
+
+    Attributes
+    ----------
+    coef_ : array
+        A vector, or a row for each target.
+    intercept_ : float or array
+        A number, or one for each target.
+    n_iter_ : array
+        The iterations for each target; 1 for a direct method.
+    solver_ : str
+        Under `solver="auto"`, the method that ran.
+    loss_curve_ : list
+        With "gd" only: the loss before each update.
     """
 
     @fitting
@@ -86,7 +117,20 @@ class Ridge(LeastSquaresRegressor, _Penalised):
 
 
 class RidgeClassifier(LinearClassifier, _Penalised):
-    """`Ridge` on targets of +1 for a row's class and −1 for the others. A 0/1 matrix y gives a row several labels."""
+    """`Ridge` on targets of +1 for a row's class and −1 for the others.
+
+    A 0/1 matrix y gives a row several labels. The other arguments and attributes are those of `Ridge`.
+
+    Parameters
+    ----------
+    class_weight : dict, "balanced" or None
+        A factor on the weights of each class's rows. "balanced" gives every class the same total.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, sorted.
+    """
 
     _indicator: tuple[np.dtype, Any] | None = None  # the types of a matrix y
 

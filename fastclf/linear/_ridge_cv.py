@@ -34,7 +34,35 @@ class _Echo(RegressorMixin, BaseEstimator):
 class RidgeCV(LeastSquaresRegressor):
     """`Ridge` at the best of `alphas`: by exact leave-one-out errors, or with `cv` by the folds' mean R².
 
-    The arguments and attributes are those of scikit-learn's class. A tie goes to the earlier alpha.
+    A tie goes to the earlier alpha. `n_jobs` limits the threads, and `gcv_mode` changes nothing.
+
+    Parameters
+    ----------
+    alphas : list
+        The candidates. Leave-one-out needs positive ones.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    scoring : str, function or None
+        A scorer or its name, in place of either score.
+    cv : int, splitter, list of splits or None
+        The folds. None is leave-one-out.
+    store_cv_results : bool
+        Whether to set `cv_results_`. Only without `cv`.
+    alpha_per_target : bool
+        Whether each target chooses its own alpha. Only without `cv`.
+
+    Attributes
+    ----------
+    coef_ : array
+        A vector, or a row for each target.
+    intercept_ : float or array
+        A number, or one for each target.
+    alpha_ : float or array
+        The chosen alpha.
+    best_score_ : float or array
+        Its score; by default minus the mean squared leave-one-out error.
+    cv_results_ : array
+        The squared errors, or with `scoring` the predictions, by [row, alpha] or [row, target, alpha].
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -21,10 +21,40 @@ from fastclf.solvers.hinge._problem import HingeObjective, Problem
 
 
 class LinearSVC(SolvedClassifier):
-    """It minimises C × Σ max(0, 1 − y × score)² + ½ Σ coefficient²; with `loss="hinge"`, without the square.
+    """A linear support vector classifier: it minimises C × Σ max(0, 1 − y × score)² + ½ Σ coefficient².
 
-    The arguments and attributes are those of scikit-learn's class; docs/linear.md lists them. Unlike there, the
-    intercept is not penalised, so `intercept_scaling` changes nothing.
+    `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the
+    last fit. `dual`, `intercept_scaling` and `random_state` change nothing.
+
+    Parameters
+    ----------
+    penalty : "l2" or "l1"
+        "l1" is Σ|coefficient|, and needs the squared hinge.
+    loss : "squared_hinge" or "hinge"
+        "hinge" drops the square.
+    tol : float
+        It bounds the relative Newton decrement. For the hinge, a tenth of it bounds the relative duality gap.
+    C : float
+        The inverse of the penalty's strength.
+    multi_class : "ovr"
+        Each class is fitted against all others.
+    fit_intercept : bool
+        Whether there is an intercept. It is never penalised.
+    class_weight : dict, "balanced" or None
+        A factor on the weights of each class's rows. "balanced" gives every class the same total.
+    max_iter : int
+        The most iterations of one model.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, sorted.
+    coef_ : array
+        A row for each class, or one row for two classes.
+    intercept_ : array
+        An entry for each row of `coef_`.
+    n_iter_ : int
+        The most iterations that any class took.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

@@ -16,7 +16,21 @@ from kernels_jit.votes import most_voted, vote_shares
 class KNeighborsClassifier(Classifier, NeighborModel):
     """The vote of the exact k nearest training rows, for one output or several.
 
-    The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
+    The other arguments and attributes are those of `NearestNeighbors`.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many rows vote.
+    weights : "uniform", "distance" or function
+        What a neighbour counts for: 1, the inverse of its distance, or what a function makes of the distances.
+
+    Attributes
+    ----------
+    classes_ : array or list
+        The labels, sorted; for several outputs, such an array for each.
+    outputs_2d_ : bool
+        Whether there are several outputs.
     """
 
     classes_: Any

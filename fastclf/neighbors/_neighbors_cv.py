@@ -139,20 +139,58 @@ class _NeighborsCV(NeighborModel):
 
 
 class KNeighborsClassifierCV(_NeighborsCV, KNeighborsClassifier):
-    """`KNeighborsClassifier` at the k of `n_neighbors` that scores best; by default, in leave-one-out accuracy.
+    """`KNeighborsClassifier` at the k that scores best; by default, in leave-one-out accuracy.
 
-    It sets `n_neighbors_`, `best_score_`, and `scores_[fold, k]` over `ks_`. A tie goes to the earlier k.
-    With `cv=None`, all the leave-one-out predictions are scored together, as one fold.
+    A tie goes to the earlier k. The other arguments and attributes are those of `KNeighborsClassifier`.
+
+    Parameters
+    ----------
+    n_neighbors : list
+        The candidates. One above a fold's rows scores NaN.
+    cv : int, splitter, list of splits or None
+        The folds. None is leave-one-out, with all its predictions scored together as one fold.
+    scoring : str, function or None
+        A scorer or its name. None is accuracy.
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The chosen k.
+    best_score_ : float
+        Its mean score.
+    ks_ : array
+        The candidates.
+    scores_ : array
+        The held-out scores, by [fold, k].
     """
 
     _fold_model = _FoldClassifier
 
 
 class KNeighborsRegressorCV(_NeighborsCV, KNeighborsRegressor):
-    """`KNeighborsRegressor` at the k of `n_neighbors` that scores best; by default, in leave-one-out R².
+    """`KNeighborsRegressor` at the k that scores best; by default, in leave-one-out R².
 
-    It sets `n_neighbors_`, `best_score_`, and `scores_[fold, k]` over `ks_`. A tie goes to the earlier k.
-    With `cv=None`, all the leave-one-out predictions are scored together, as one fold.
+    A tie goes to the earlier k. The other arguments and attributes are those of `KNeighborsRegressor`.
+
+    Parameters
+    ----------
+    n_neighbors : list
+        The candidates. One above a fold's rows scores NaN.
+    cv : int, splitter, list of splits or None
+        The folds. None is leave-one-out, with all its predictions scored together as one fold.
+    scoring : str, function or None
+        A scorer or its name. None is R².
+
+    Attributes
+    ----------
+    n_neighbors_ : int
+        The chosen k.
+    best_score_ : float
+        Its mean score.
+    ks_ : array
+        The candidates.
+    scores_ : array
+        The held-out scores, by [fold, k].
     """
 
     _fold_model = _FoldRegressor

@@ -14,7 +14,14 @@ from fastclf.neighbors._supervised import Array, NeighborModel, output_columns
 class KNeighborsRegressor(Regressor, NeighborModel):
     """The weighted mean over the exact k nearest training rows, for one output or several.
 
-    The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
+    The other arguments and attributes are those of `NearestNeighbors`.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many rows are averaged.
+    weights : "uniform", "distance" or function
+        What a neighbour counts for: 1, the inverse of its distance, or what a function makes of the distances.
     """
 
     @fitting

@@ -18,7 +18,32 @@ from fastclf.solvers.nearest._index import FIRST_ROOM, Array, Neighbourhoods
 class NearestNeighbors(NeighborSearch):
     """The exact k nearest training rows, or all those within a radius.
 
-    The arguments and attributes are those of scikit-learn's class; docs/neighbours.md lists them.
+    `n_jobs` limits the threads, and `leaf_size` changes nothing. The model keeps a view of X, so do not change X after
+    `fit`.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        The default k of a search.
+    radius : float
+        The default radius of a search.
+    algorithm : "auto", "brute", "kd_tree" or "ball_tree"
+        It changes only the time. Both trees mean the k-d tree.
+    metric : str
+        "minkowski", "euclidean" ("l2"), "manhattan" ("l1", "cityblock"), "chebyshev", "cosine" or "precomputed".
+    p : float
+        The power of "minkowski": any above 0, and `np.inf` too.
+    metric_params : dict or None
+        Only "p", which overrules the argument.
+
+    Attributes
+    ----------
+    effective_metric_ : str
+        The metric's plainest name, such as "euclidean" for "minkowski" with `p=2`.
+    effective_metric_params_ : dict
+        Its parameters.
+    n_samples_fit_ : int
+        The number of training rows.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

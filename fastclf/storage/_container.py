@@ -21,6 +21,8 @@ Array = np.ndarray
 FilePath = str | os.PathLike[str]
 
 FORMAT_VERSION = 1
+"""The format that `save` writes, and the newest that `load` reads."""
+
 MAGIC = b"\x89FCLF\r\n\x1a"  # a transfer in text mode changes it
 
 # The magic, the version, the header's and the file's lengths; then a CRC-32 of those, which tells a damaged version

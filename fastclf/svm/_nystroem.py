@@ -35,8 +35,39 @@ _NEVER = -1e30  # the score of a class without weight
 class NystroemSVC(Classifier, KernelPredictor):
     """A support vector classifier within the span of `n_components` random rows, each class against all others.
 
-    It minimises C × Σ max(0, 1 − y × score)² + ½ ‖f‖², as `LinearSVC` does on Nyström's features. It holds no more
-    than `cache_size` megabytes of kernel values. docs/large-data.md lists the arguments and attributes.
+    It minimises C × Σ max(0, 1 − y × score)² + ½ ‖f‖², as `LinearSVC` does on Nyström's features. The other arguments
+    are those of `SVC`. A warm start keeps the landmarks.
+
+    Parameters
+    ----------
+    kernel : str
+        A built-in positive definite one: not "sigmoid", nor "poly" with a negative `coef0`.
+    n_components : int
+        The number of landmarks, at most 10,000. Those within 1e-10 of the others' span are dropped.
+    tol : float
+        It bounds √(gradient · Newton's step / objective) for each class.
+    cache_size : float
+        Megabytes. Kernel values are stored if X is in memory and they all fit; otherwise each pass computes them, 8 MB
+        at a time for each thread.
+    max_iter : int
+        The most Newton steps.
+    random_state : int, RandomState or None
+        It draws the landmarks, among the rows with weight.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, sorted.
+    components_ : array or sparse matrix
+        The landmarks.
+    component_indices_ : array
+        Their row numbers.
+    dual_coef_ : array
+        The landmarks' coefficients: a row for each class, or one row for two classes.
+    intercept_ : array
+        An entry for each row of `dual_coef_`.
+    n_iter_ : int
+        The most Newton steps that any class took.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

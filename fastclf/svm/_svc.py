@@ -10,8 +10,67 @@ from fastclf.svm._classifier import KernelClassifier
 class SVC(KernelClassifier):
     """A support vector classifier, one against one.
 
-    The arguments and attributes are those of scikit-learn's class; docs/svm.md lists them. `tol` bounds each
-    pair's optimality gap, and `max_time` is in seconds.
+    `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the
+    last fit.
+
+    Parameters
+    ----------
+    C : float
+        The cost of a row that is short of its margin.
+    kernel : str or function
+        "linear", "poly", "rbf", "laplacian", "laplacian_l2", "sigmoid", "precomputed", or a function that gives the
+        matrix between two sets of examples.
+    degree : int
+        The power of "poly".
+    gamma : float, "scale" or "auto"
+        The kernel's factor. "auto" is 1 / columns, and "scale" is that over the variance of X's values.
+    coef0 : float
+        The constant in "poly" and "sigmoid".
+    shrinking : bool
+        Whether the solver sets settled variables aside for a while. It changes only the time.
+    probability : bool
+        Whether to calibrate for `predict_proba`. `predict` then gives the most probable class.
+    tol : float
+        It bounds the optimality gap of each dual problem.
+    cache_size : float
+        The megabytes for stored kernel values.
+    class_weight : dict, "balanced" or None
+        A factor on the weights of each class's rows. "balanced" gives every class the same total.
+    max_iter : int
+        The most SMO steps in one problem; −1 for no limit.
+    decision_function_shape : "ovr" or "ovo"
+        Whether `decision_function` scores each class or each pair.
+    break_ties : bool
+        Whether a tie in the votes goes to the best score, or to the first class.
+    random_state : int, RandomState or None
+        It shuffles the calibration's folds. None is a fixed shuffle.
+
+    Attributes
+    ----------
+    classes_ : array
+        The labels, sorted.
+    class_weight_ : array
+        Each class's factor.
+    support_ : array
+        The support vectors' row numbers, class by class.
+    support_vectors_ : array or sparse matrix
+        Those rows; empty for a precomputed kernel.
+    n_support_ : array
+        Their number in each class.
+    dual_coef_ : array or sparse matrix
+        Each support vector's coefficients against the other classes, in scikit-learn's layout.
+    intercept_ : array
+        An entry for each pair of classes.
+    probA_ : array
+        The slope of each pair's sigmoid; empty without `probability`.
+    probB_ : array
+        Its offset.
+    n_iter_ : array
+        The SMO steps of each pair.
+    fit_status_ : int
+        1 if the fit stopped short, else 0.
+    shape_fit_ : tuple
+        The shape of X.
     """
 
     def __init__(

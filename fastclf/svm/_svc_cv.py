@@ -47,10 +47,35 @@ class _HeldOut(ClassifierMixin, BaseEstimator):
 
 
 class SVCCV(KernelClassifier):
-    """`SVC` at the C and gamma that score best in cross-validation. Each fold's fits warm-start along C.
+    """`SVC` at the C and gamma that score best in cross-validation.
 
-    `gammas` defaults to 1/16, 1/4, 1 and 4 times "scale", and `scoring` to accuracy. It sets `C_`, `gamma_`,
-    `best_score_`, and `scores_[fold, C, gamma]` over `Cs_` and `gammas_`. A tie goes to the smaller C, then gamma.
+    A tie goes to the smaller C, then gamma. The other arguments and attributes are those of `SVC`.
+
+    Parameters
+    ----------
+    Cs : list
+        The candidates for C.
+    gammas : list or None
+        Numbers, "scale" or "auto", resolved once on all rows. None is 1/16, 1/4, 1 and 4 times "scale".
+    cv : int, splitter or list of splits
+        The folds. A number gives stratified ones.
+    scoring : str, function or None
+        A scorer or its name, which may not need probabilities. None is accuracy.
+
+    Attributes
+    ----------
+    C_ : float
+        The chosen C.
+    gamma_ : float
+        The chosen gamma.
+    best_score_ : float
+        Their mean score.
+    Cs_ : array
+        The candidates for C, sorted.
+    gammas_ : array
+        The candidates for gamma, sorted.
+    scores_ : array
+        The held-out scores, by [fold, C, gamma].
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {

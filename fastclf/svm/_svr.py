@@ -19,8 +19,14 @@ from fastclf.svm._model import Array, Model
 class SVR(Regressor, KernelMachine):
     """Support vector regression, which ignores errors within `epsilon`.
 
-    The arguments and attributes are those of scikit-learn's class; docs/svm.md lists them. `tol` bounds the
-    optimality gap, in the units of y, and `max_time` is in seconds.
+    The other arguments and attributes are those of `SVC`, for one problem without classes. `tol` is in the units of y.
+
+    Parameters
+    ----------
+    C : float
+        The cost of each unit of error beyond `epsilon`.
+    epsilon : float
+        The largest error that costs nothing.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
