@@ -18,6 +18,10 @@ def example(heading):
     return SimpleNamespace(**variables)
 
 
+def test_each_example_has_a_test_below():
+    assert PAGE.count("```python") == sum(name.startswith("test_") for name in globals()) - 1
+
+
 def test_a_far_point_tilts_the_line_and_not_the_sigmoid():
     run = example("Why a straight line")
     assert run.right == {8: (8, 8), 9: (8, 9)}
