@@ -24,8 +24,11 @@ def run(flags: argparse.Namespace) -> None:
     jobs = [(family, form) for form in forms for family in dict.fromkeys(flags.only)]
     # Processes, since Numba compiles one function at a time.
     pool = Parallel(min(cpu_count(), _MOST_PROCESSES, len(jobs)), return_as="generator_unordered", batch_size=1)
-    counts = pool(delayed(_warm)(*job) for job in jobs)
-    compiled = sum(tqdm(counts, "Compiling", len(jobs), leave=False, disable=None))
+    with warnings.catch_warnings():
+        # joblib takes the compiler's growth for a leak, and replaces the worker between jobs. No work is lost.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+        counts = pool(delayed(_warm)(*job) for job in jobs)
+        compiled = sum(tqdm(counts, "Compiling", len(jobs), leave=False, disable=None))
     print(f"Compiled {compiled} kernels for this CPU." if compiled else "Everything was compiled already.")
 
 
