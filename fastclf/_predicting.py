@@ -21,8 +21,10 @@ def chunkwise(method: Method) -> Method:
 
     @wraps(method)
     def anywhere(model: Any, *args: Any, **keywords: Any) -> Any:
+        if len(args) == 1 and type(args[0]) is np.ndarray and not keywords:
+            return method(model, args[0])  # unpacking arguments would show in a one-row prediction
         X = args[0] if args else keywords.get("X")
-        if type(X) is np.ndarray or not is_elsewhere(X):
+        if not is_elsewhere(X):
             return method(model, *args, **keywords)
         check_is_fitted(model)
         keywords.pop("X", None)

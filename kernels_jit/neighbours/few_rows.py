@@ -45,9 +45,16 @@ def _screened(power: float, image: Array, norm: float, panel: Array, norms: Arra
     zero, lanes = wide_zero(panel), panel_lanes(panel)
     total = zero
     if power == 2:
-        for k in range(len(image)):
+        # Four sums, since one would wait for each of its own multiply-adds.
+        second, third, fourth, whole = zero, zero, zero, len(image) & ~3
+        for k in range(0, whole, 4):
             total = fma(load(zero, panel, k * lanes), image[k], total)
-        return fma(total, -2, load(zero, norms, 0) + norm)
+            second = fma(load(zero, panel, (k + 1) * lanes), image[k + 1], second)
+            third = fma(load(zero, panel, (k + 2) * lanes), image[k + 2], third)
+            fourth = fma(load(zero, panel, (k + 3) * lanes), image[k + 3], fourth)
+        for k in range(whole, len(image)):
+            total = fma(load(zero, panel, k * lanes), image[k], total)
+        return fma((total + second) + (third + fourth), -2, load(zero, norms, 0) + norm)
     if power == 1:
         for k in range(len(image)):
             total = total + absolute(load(zero, panel, k * lanes) - image[k])
