@@ -9,6 +9,7 @@ nav:
   - Getting started: index.md
   - Moving from scikit-learn: scikit-learn.md
   - The textbook: textbook.md
+  - Performance: performance.md
   - Models:
       - Linear classifiers: linear.md
       - Least squares: least-squares.md
@@ -22,7 +23,6 @@ nav:
       - Command line: command-line.md
       - Plots: plots.md
       - Kernel and distance matrices: pairwise.md
-  - Performance: performance.md
   - API reference:
       - Names and conventions: reference/index.md
       - Linear models: reference/linear.md

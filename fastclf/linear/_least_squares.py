@@ -93,7 +93,7 @@ class LinearRegression(LeastSquaresRegressor, SolvedOnce):
     """Ordinary least squares. Where columns are collinear, it gives the shortest solution.
 
     The arguments, and the attributes besides these, are those of `Ridge` at `alpha=0`. On dense X, a `tol` above its
-    default also drops the singular values under `tol` times the largest.
+    default of 1e-6 also drops the singular values under `tol` times the largest.
 
     Attributes
     ----------

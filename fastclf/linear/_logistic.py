@@ -98,7 +98,7 @@ class LogisticRegression(LogisticModel):
 
     Parameters
     ----------
-    penalty : "l2", "l1", "elasticnet" or None
+    penalty : "l2" or "l1" or "elasticnet" or None
         If given, it overrules `l1_ratio`. None is no penalty.
     C : float
         The inverse of the penalty's strength; `np.inf` for none.
@@ -108,13 +108,13 @@ class LogisticRegression(LogisticModel):
         It bounds the relative Newton decrement, whatever the columns' scales. With "gd", the update's L1 norm.
     fit_intercept : bool
         Whether there is an intercept. It is never penalised.
-    class_weight : dict, "balanced" or None
+    class_weight : dict or "balanced" or None
         A factor on the weights of each class's rows. "balanced" gives every class the same total.
     solver : str
         "gd" is batch gradient descent. All of scikit-learn's names give the same model.
     max_iter : int
         The most iterations of one model.
-    multi_class : "auto", "multinomial" or "ovr"
+    multi_class : "auto" or "multinomial" or "ovr"
         "ovr" fits each class against all others. The other two fit one softmax.
     learning_rate : float
         The step of "gd".

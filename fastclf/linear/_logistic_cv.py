@@ -44,7 +44,7 @@ class LogisticRegressionCV(LogisticModel):
     """`LogisticRegression` at the best of `Cs` and `l1_ratios`, by the folds' mean score.
 
     A tie goes to the earlier C. The other arguments and attributes are those of `LogisticRegression`, without
-    `solver="gd"`.
+    `solver="gd"`. Three defaults are "warn", scikit-learn's word for unset; they give no warning here.
 
     Parameters
     ----------
@@ -54,7 +54,7 @@ class LogisticRegressionCV(LogisticModel):
         The candidates for the L1 penalty's share. By default only 0.
     cv : int, splitter, list of splits or None
         The folds. None is five stratified ones.
-    scoring : str, function or None
+    scoring : str or function or None
         A scorer or its name. By default accuracy.
     refit : bool
         Whether to fit all rows at the best point. Otherwise the model is the mean of each fold's best.

@@ -123,7 +123,7 @@ class RidgeClassifier(LinearClassifier, _Penalised):
 
     Parameters
     ----------
-    class_weight : dict, "balanced" or None
+    class_weight : dict or "balanced" or None
         A factor on the weights of each class's rows. "balanced" gives every class the same total.
 
     Attributes

@@ -42,7 +42,7 @@ class RidgeCV(LeastSquaresRegressor):
         The candidates. Leave-one-out needs positive ones.
     fit_intercept : bool
         Whether there is an intercept. It is never penalised.
-    scoring : str, function or None
+    scoring : str or function or None
         A scorer or its name, in place of either score.
     cv : int, splitter, list of splits or None
         The folds. None is leave-one-out.

@@ -40,7 +40,7 @@ class LinearSVC(SolvedClassifier):
         Each class is fitted against all others.
     fit_intercept : bool
         Whether there is an intercept. It is never penalised.
-    class_weight : dict, "balanced" or None
+    class_weight : dict or "balanced" or None
         A factor on the weights of each class's rows. "balanced" gives every class the same total.
     max_iter : int
         The most iterations of one model.

@@ -22,7 +22,7 @@ class KNeighborsClassifier(Classifier, NeighborModel):
     ----------
     n_neighbors : int
         How many rows vote.
-    weights : "uniform", "distance" or function
+    weights : "uniform" or "distance" or function
         What a neighbour counts for: 1, the inverse of its distance, or what a function makes of the distances.
 
     Attributes

@@ -149,7 +149,7 @@ class KNeighborsClassifierCV(_NeighborsCV, KNeighborsClassifier):
         The candidates. One above a fold's rows scores NaN.
     cv : int, splitter, list of splits or None
         The folds. None is leave-one-out, with all its predictions scored together as one fold.
-    scoring : str, function or None
+    scoring : str or function or None
         A scorer or its name. None is accuracy.
 
     Attributes
@@ -178,7 +178,7 @@ class KNeighborsRegressorCV(_NeighborsCV, KNeighborsRegressor):
         The candidates. One above a fold's rows scores NaN.
     cv : int, splitter, list of splits or None
         The folds. None is leave-one-out, with all its predictions scored together as one fold.
-    scoring : str, function or None
+    scoring : str or function or None
         A scorer or its name. None is R².
 
     Attributes

@@ -20,7 +20,7 @@ class KNeighborsRegressor(Regressor, NeighborModel):
     ----------
     n_neighbors : int
         How many rows are averaged.
-    weights : "uniform", "distance" or function
+    weights : "uniform" or "distance" or function
         What a neighbour counts for: 1, the inverse of its distance, or what a function makes of the distances.
     """
 

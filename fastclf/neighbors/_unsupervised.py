@@ -27,7 +27,7 @@ class NearestNeighbors(NeighborSearch):
         The default k of a search.
     radius : float
         The default radius of a search.
-    algorithm : "auto", "brute", "kd_tree" or "ball_tree"
+    algorithm : "auto" or "brute" or "kd_tree" or "ball_tree"
         It changes only the time. Both trees mean the k-d tree.
     metric : str
         "minkowski", "euclidean" ("l2"), "manhattan" ("l1", "cityblock"), "chebyshev", "cosine" or "precomputed".

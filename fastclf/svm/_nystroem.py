@@ -51,7 +51,7 @@ class NystroemSVC(Classifier, KernelPredictor):
         at a time for each thread.
     max_iter : int
         The most Newton steps.
-    random_state : int, RandomState or None
+    random_state : int or RandomState or None
         It draws the landmarks, among the rows with weight.
 
     Attributes

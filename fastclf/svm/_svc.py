@@ -22,7 +22,7 @@ class SVC(KernelClassifier):
         matrix between two sets of examples.
     degree : int
         The power of "poly".
-    gamma : float, "scale" or "auto"
+    gamma : float or "scale" or "auto"
         The kernel's factor. "auto" is 1 / columns, and "scale" is that over the variance of X's values.
     coef0 : float
         The constant in "poly" and "sigmoid".
@@ -34,7 +34,7 @@ class SVC(KernelClassifier):
         It bounds the optimality gap of each dual problem.
     cache_size : float
         The megabytes for stored kernel values.
-    class_weight : dict, "balanced" or None
+    class_weight : dict or "balanced" or None
         A factor on the weights of each class's rows. "balanced" gives every class the same total.
     max_iter : int
         The most SMO steps in one problem; −1 for no limit.
@@ -42,7 +42,7 @@ class SVC(KernelClassifier):
         Whether `decision_function` scores each class or each pair.
     break_ties : bool
         Whether a tie in the votes goes to the best score, or to the first class.
-    random_state : int, RandomState or None
+    random_state : int or RandomState or None
         It shuffles the calibration's folds. None is a fixed shuffle.
 
     Attributes

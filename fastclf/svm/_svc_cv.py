@@ -59,7 +59,7 @@ class SVCCV(KernelClassifier):
         Numbers, "scale" or "auto", resolved once on all rows. None is 1/16, 1/4, 1 and 4 times "scale".
     cv : int, splitter or list of splits
         The folds. A number gives stratified ones.
-    scoring : str, function or None
+    scoring : str or function or None
         A scorer or its name, which may not need probabilities. None is accuracy.
 
     Attributes
