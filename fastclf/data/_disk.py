@@ -8,7 +8,8 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from functools import reduce
+from contextvars import copy_context
+from functools import partial, reduce
 from typing import IO, Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -26,11 +27,12 @@ _END: Any = object()
 def read_ahead(items: Iterable[Item]) -> Generator[Item, None, None]:
     """The items, each made on another thread while the one before is used."""
     iterator: Iterator[Any] = iter(items)
+    advance = partial(copy_context().run, partial(next, iterator, _END))  # the context carries `n_jobs`
     try:
         with ThreadPoolExecutor(1, "fastclf-read") as pool:
-            coming = pool.submit(next, iterator, _END)
+            coming = pool.submit(advance)
             while (item := coming.result()) is not _END:
-                coming = pool.submit(next, iterator, _END)
+                coming = pool.submit(advance)
                 yield item
     finally:
         with suppress(AttributeError, ValueError):  # no generator, or a second Ctrl-C has left it running

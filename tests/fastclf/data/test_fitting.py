@@ -20,6 +20,7 @@ import fastclf as f
 from fastclf.data import _disk, _memory, from_npy, from_parquet
 from fastclf.solvers._objective import Objective
 from fastclf.solvers._stopping import Stopping
+from kernels_jit.runtime import thread_limit, usable_threads
 from tests.fastclf.data.jobs import JOBS, outputs
 
 
@@ -193,6 +194,11 @@ def test_the_next_chunk_is_read_while_this_one_is_used():
     for k in _disk.read_ahead(event.set() or k for k, event in enumerate(begun)):
         assert k == 3 or begun[k + 1].wait(60)
         assert not any(event.is_set() for event in begun[k + 2 :])
+
+
+def test_the_reading_thread_keeps_to_n_jobs():
+    with thread_limit(1):
+        assert list(_disk.read_ahead(usable_threads() for _ in range(2))) == [1, 1]
 
 
 def test_verbose_shows_bars(tmp_path, capsys):
