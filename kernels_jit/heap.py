@@ -1,12 +1,15 @@
 """The k least (key, item) pairs seen so far, as a binary heap with the greatest of them on top."""
 
+import numpy as np
+
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
 
 
 @jit("inline")
 def precedes(key: float, item: int, other_key: float, other_item: int) -> bool:
-    return key < other_key or (key == other_key and item < other_item)
+    # Without branches: which of two children is the greater cannot be predicted.
+    return (key < other_key) | ((key == other_key) & (item < other_item))
 
 
 @jit("block")
@@ -14,13 +17,12 @@ def replace_top(keys: Array, items: Array, key: float, item: int) -> None:
     """Drop the greatest pair and take this one in."""
     slot = 0
     while 2 * slot + 1 < len(keys):
-        child, right = 2 * slot + 1, 2 * slot + 2
-        if right < len(keys) and precedes(keys[child], items[child], keys[right], items[right]):
-            child = right
+        left, right = np.uint64(2 * slot + 1), np.uint64(min(2 * slot + 2, len(keys) - 1))
+        child = left + np.uint64(precedes(keys[left], items[left], keys[right], items[right]))
         if not precedes(key, item, keys[child], items[child]):
             break
-        keys[slot], items[slot] = keys[child], items[child]
-        slot = child
+        keys[np.uint64(slot)], items[np.uint64(slot)] = keys[child], items[child]
+        slot = int(np.int64(child))
     keys[slot], items[slot] = key, item
 
 

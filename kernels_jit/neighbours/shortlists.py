@@ -15,7 +15,7 @@ NO_ROW = np.iinfo(np.int64).max  # in a place that no row has taken
 class Shortlists(NamedTuple):
     """Query q's heap is at starts[q]:starts[q + 1] of `distances` and `found`. It wants no row beyond radii[q].
 
-    Without `counts`, the radius shrinks to the top of the heap. With them it stays, and every row within it is
+    Without `counts`, the radius shrinks to the top of a full heap. With them it stays, and every row within it is
     counted, also those that the heap has no room for.
     """
 
@@ -57,7 +57,7 @@ def offer(lists: Shortlists, q: int, distance: float, row: int) -> bool:
     if len(lists.counts):
         lists.counts[q] += 1
         return True
-    lists.radii[q] = lists.distances[first]
+    lists.radii[q] = min(lists.radii[q], lists.distances[first])
     return placed
 
 

@@ -6,20 +6,21 @@ from functools import cached_property
 import numpy as np
 
 from fastclf._features import Features
-from fastclf.data._sampling import column_medians, dense_sample
+from fastclf.data._sampling import column_medians, dense_sample, sample_rows
 from fastclf.solvers.nearest._components import Components
 from fastclf.solvers.nearest._index import Array, FewSearch, ShortlistIndex
 from fastclf.solvers.nearest._operands import dense_batch_size, dense_operand
 from fastclf.solvers.nearest._screens import GridScreen, PlainScreen, Rounding
-from kernels_jit.neighbours.distance import Metric
+from kernels_jit.neighbours.distance import Metric, distance_cost
 from kernels_jit.neighbours.few_rows import few_queries, few_searcher
 from kernels_jit.neighbours.grid import MOST_COLUMNS
-from kernels_jit.neighbours.shortlists import Shortlists
+from kernels_jit.neighbours.shortlists import NO_ROW, Shortlists, empty_shortlists
 from kernels_jit.neighbours.sweep import grid_pair_cost
 from kernels_jit.neighbours.tiled import screen_cost
 from kernels_jit.packing import Frame
 
-_RUN_ROWS = 64
+_RUN_ROWS, _FEW_RUNS = 64, 4
+_GUESSING_SHARE = 16  # one row in so many gives the first radii
 # A smaller search does not repay a trial of the grid, or finding the principal components and projecting the rows.
 _GRID_ROWS, _GRID_QUERIES, _GRID_COST = 4000, 200, 1e9
 _PROJECTED_WIDTH, _PROJECTED_QUERIES, _PROJECTED_ROWS = 128, 1000, 10_000
@@ -35,8 +36,22 @@ def suits_components(metric: Metric, rows: int, queries: int) -> bool:
     return large and metric.power == 2
 
 
+def _guessing_rank(metric: Metric, rows: int, queries: int, k: int) -> int:
+    """The neighbour in a sample that is seldom nearer than the k-th of all rows; zero if looking for it costs more."""
+    expected, size = k / _GUESSING_SHARE, rows // _GUESSING_SHARE
+    rank = math.ceil(expected + 2.5 * math.sqrt(expected) + 1)
+    if size < 8 * rank or queries < _GRID_QUERIES:
+        return 0
+    # Of n rows in random order, k × (1 + ln(n / k)) enter a list of k.
+    spared = k * math.log(size / rank) - rank * (1 + math.log(size / rank))
+    entry_cost = distance_cost(metric, metric.width) + 200 * math.log2(k)
+    return rank if spared * entry_cost > 2 * size * screen_cost(metric) else 0
+
+
 def _scattered(rows: Array) -> Array:
     """The rows in short runs from all over: were sorted data met in order, every row might be the nearest yet."""
+    if len(rows) <= _FEW_RUNS * _RUN_ROWS:
+        return rows
     runs = np.random.default_rng(0).permutation(-(-len(rows) // _RUN_ROWS))
     places = (runs[:, None] * _RUN_ROWS + np.arange(_RUN_ROWS)).ravel()
     return rows[places[places < len(rows)]]
@@ -51,7 +66,7 @@ class BruteForce(ShortlistIndex):
         sample = dense_sample(self._X)
         centre = column_medians(sample)
         # A power of two that brings typical values near 1, far from both ends of float32's range.
-        typical = float(np.median(np.abs(sample - centre).max(axis=1)))
+        typical = float(column_medians(np.abs(sample - centre).max(axis=1)))
         self._frame = Frame(centre, math.ldexp(1, min(-math.frexp(typical)[1], 400)))
         self._plain = PlainScreen(self._X, self._rows, metric, self._frame)
 
@@ -79,6 +94,25 @@ class BruteForce(ShortlistIndex):
         if wide and self._projected.pair_cost(queries, k) < grid_pair_cost(metric, metric.width):
             return self._projected
         return self._rounded if self._rounded.pair_cost(queries, k) < screen_cost(metric) else self._plain
+
+    @cached_property
+    def _guessing(self) -> "BruteForce":
+        some = self._X[self._rows[sample_rows(len(self), len(self) // _GUESSING_SHARE)]]
+        return BruteForce(some, np.arange(len(some)), self._metric)
+
+    def query(self, queries: Features, k: int) -> tuple[Array, Array]:
+        """With a large k, most time would go to rows that later ones push out. A sample tells which will be."""
+        rank = _guessing_rank(self._metric, len(self), queries.shape[0], k)
+        if not rank:
+            return super().query(queries, k)
+        lists = empty_shortlists(np.full(queries.shape[0], k))
+        lists.radii[:] = self._guessing.query(queries, rank)[0][:, -1]
+        self._fill(queries, lists)
+        distances, found = lists.distances.reshape(-1, k), lists.found.reshape(-1, k)
+        # A list that filled within its radius is exact. The others are searched again without one.
+        if len(short := np.flatnonzero(found[:, -1] == NO_ROW)):
+            distances[short], found[short] = super().query(queries[short], k)
+        return distances, found
 
     def _fill(self, queries: Features, lists: Shortlists) -> None:
         queries = dense_operand(queries, self._metric)
