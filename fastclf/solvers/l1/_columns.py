@@ -1,5 +1,7 @@
 """X by columns, for problems with too many of them for a Gram matrix."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -9,10 +11,12 @@ from fastclf._features import Features, compressed_arrays, read_only
 from fastclf.data._sampling import PIECE_ELEMENTS
 from kernels_jit.linear.column_descent import Coordinates, Curvature, add_moves
 from kernels_jit.linear.column_products import dense_products, sparse_products
+from kernels_jit.runtime import run_jobs, usable_threads
 
 Array = np.ndarray
 
-_SCIPY_COST = 5e4
+# Costs count the entries that a sweep could read meanwhile.
+_SCIPY_COST, _GATHER_COST, _SHARED_COST = 5e4, 20, 4e6
 _BATCH_ENTRIES = 3e7  # read between two looks at Ctrl-C
 
 
@@ -65,6 +69,16 @@ class SparseColumns:
         return 10 * (some * others / self.rows + len(first) * len(second) + others + _SCIPY_COST) if some else 0
 
 
+def _in_parts(work: Callable[[slice], None], total: int, each: int, cost: float) -> None:
+    """Share out NumPy's work, which has one thread here. The parts do not depend on the number of threads."""
+    jobs = [partial(work, slice(first, first + each)) for first in range(0, total, each)]
+    if cost > _SHARED_COST and (workers := min(usable_threads(), len(jobs))) > 1:
+        run_jobs(jobs, workers, lambda _: None)
+    else:
+        for job in jobs:
+            job()
+
+
 class DenseColumns:
     """X stays as it is. A column is copied when a working set first needs it."""
 
@@ -84,8 +98,13 @@ class DenseColumns:
     def moments(self, first: Array, second: Array, weights: Array) -> Array:
         self._gather(np.append(first, second))
         weighted, places = self._store[self._places[first]] * weights, self._places[second]
-        each = max(16, PIECE_ELEMENTS // self.rows)
-        return np.hstack([weighted @ self._store[places[at : at + each]].T for at in range(0, len(places), each)])
+        moments = np.empty((len(first), len(second)))
+
+        def multiply(part: slice) -> None:
+            moments[:, part] = weighted @ self._store[places[part]].T
+
+        _in_parts(multiply, len(places), max(16, PIECE_ELEMENTS // 8 // self.rows), self.moments_cost(first, second))
+        return moments
 
     def moments_cost(self, first: Array, second: Array) -> float:
         return self.rows * len(second) * (len(first) / 10 + bool(len(first)))
@@ -99,10 +118,11 @@ class DenseColumns:
         if needed > len(self._store):
             old, self._store = self._store, np.empty((min(2 * needed, len(self._places)), self.rows))
             self._store[:used] = old[:used]
-        each = max(16, PIECE_ELEMENTS // 16 // len(new))
-        for top in range(0, self.rows, each):
-            piece = self._X[top : top + each].take(new, axis=1) - self.shift[new]
-            self._store[used:needed, top : top + each] = piece.T
+
+        def transpose(part: slice) -> None:
+            self._store[used:needed, part] = (self._X[part].take(new, axis=1) - self.shift[new]).T
+
+        _in_parts(transpose, self.rows, max(16, PIECE_ELEMENTS // 16 // len(new)), _GATHER_COST * self.rows * len(new))
         self._places[new], self._used = np.arange(used, needed), needed
 
 
