@@ -19,17 +19,27 @@ from fastclf.data._source import in_memory
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
 
+def _satisfies(value: Any, rules: list[Any]) -> bool:
+    return any(rule.is_satisfied_by(value) for rule in rules)
+
+
 @cache
-def _rules(kind: Any) -> dict[str, list[Any]]:
-    own = {name: rules for name, rules in kind._parameter_constraints.items() if rules != "no_validation"}
-    return {name: [make_constraint(rule) for rule in rules] for name, rules in own.items()}
+def _rules(kind: Any) -> list[tuple[str, list[Any], Any]]:
+    """Each argument's name and rules, and its default if that satisfies them."""
+    defaults, listed = {name: each.default for name, each in signature(kind).parameters.items()}, []
+    for name, given in kind._parameter_constraints.items():
+        if given != "no_validation":
+            rules, default = [make_constraint(rule) for rule in given], defaults.get(name)
+            listed.append((name, rules, default if _satisfies(default, rules) else object()))
+    return listed
 
 
 def _check_arguments(estimator: Any) -> None:
     """scikit-learn's check, which builds its rules anew each time: a tenth of a small fit. It words the error."""
     kind: Any = type(estimator)
-    for name, rules in _rules(kind).items():
-        if not any(rule.is_satisfied_by(getattr(estimator, name, None)) for rule in rules):
+    for name, rules, default in _rules(kind):
+        value = getattr(estimator, name, None)
+        if value is not default and not _satisfies(value, rules):
             estimator._validate_params()
 
 

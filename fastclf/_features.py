@@ -28,8 +28,9 @@ def _is_plain(X: Any) -> bool:
 
 def read_only(array: np.ndarray) -> np.ndarray:
     """A C-contiguous view. Kernels get every user's array this way, so that one compile serves all."""
-    view = np.require(array, requirements=["C", "A", "E"]).view()
-    view.flags.writeable = False
+    view = np.asarray(array, order="C")
+    view = view.view() if view.flags.aligned else view.copy()
+    view.setflags(write=False)
     return view
 
 

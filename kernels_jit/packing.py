@@ -1,5 +1,6 @@
 """Copying chosen rows of X into the two layouts that the tile reads."""
 
+import ctypes
 import math
 from typing import NamedTuple
 
@@ -47,11 +48,16 @@ class Panels(NamedTuple):
     norms: Array
 
 
+def _address(room: Array) -> int:
+    """NumPy's own ways to it take longer than the allocation, and a small fit asks for dozens."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(room.data))
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """An array that starts on a cache line, so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.empty(size + CACHE_LINE_BYTES, np.uint8)
-    start = -room.__array_interface__["data"][0] % CACHE_LINE_BYTES
+    start = -_address(room) % CACHE_LINE_BYTES
     return room[start : start + size].view(dtype).reshape(shape)
 
 
@@ -59,7 +65,7 @@ def aligned_zeros(shape: tuple[int, ...]) -> Array:
     """The same, of float64 zeros."""
     size, line = math.prod(shape), CACHE_LINE_BYTES // 8
     room = np.zeros(size + line)
-    start = -room.__array_interface__["data"][0] // 8 % line
+    start = -_address(room) // 8 % line
     return room[start : start + size].reshape(shape)
 
 

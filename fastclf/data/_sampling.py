@@ -16,9 +16,10 @@ PIECE_ELEMENTS = 1 << 20  # gathered at one time
 
 def sample_rows(total: int, count: int) -> Array:
     """A row from each of `count` equal stretches, at irregular places: neither sorted nor periodic data misleads it."""
-    count = min(count, total)
+    if count >= total:
+        return np.arange(total)
     edges = np.arange(count + 1) * total // count
-    return edges[:-1] + (np.arange(count) ** 2 * 0.6180339887 % 1 * np.diff(edges)).astype(np.int64)
+    return edges[:-1] + (np.arange(count) ** 2 * 0.6180339887 % 1 * (edges[1:] - edges[:-1])).astype(np.int64)
 
 
 def thinned(weights: Array, count: float) -> Array:

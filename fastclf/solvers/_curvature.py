@@ -11,7 +11,8 @@ from fastclf.solvers._objective import Array, Objective, Point
 from kernels_jit.runtime import run_jobs, usable_threads
 
 MOST_PROMISE = 100  # times the objective, which cannot fall below zero
-_LEAST_PIVOT = 1e-13  # of the diagonal: collinear columns get a small step, not an infinite one
+# Shares of the diagonal, tried in turn: collinear columns get a small step, not an infinite one.
+_PIVOTS = [1e-13 * 100**tries for tries in range(10)]
 _WILD_SIZE = 30  # times a column's typical size: only outliers lift its root mean square so far
 
 
@@ -41,10 +42,11 @@ class Factors:
 
     def __init__(self, upper: Array) -> None:
         self.flat = ~(upper.diagonal() > 1e-290)
-        for pivot in _LEAST_PIVOT * 100.0 ** np.arange(10):
+        for pivot in _PIVOTS:
             # To LAPACK, the transpose is a lower triangle.
             matrix = upper.copy().T
-            matrix[self.flat] = matrix[:, self.flat] = 0
+            if self.flat.any():
+                matrix[self.flat] = matrix[:, self.flat] = 0
             np.fill_diagonal(matrix, np.where(self.flat, 1, upper.diagonal() * (1 + pivot)))
             self._lower, failed = dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
             if not failed:

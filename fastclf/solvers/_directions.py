@@ -69,14 +69,14 @@ class QuasiNewton:
         self._objective, self._sample = objective, sample
         self._last: Point | None = None
         self._cheap = has_cheap_hessian(objective)
-        self._sizes = objective.typical_sizes()
+        self._sizes = np.empty(0) if self._cheap else objective.typical_sizes()
         self.wild, self.stale = self._cheap, False
         self._renewed_target: Array | None = None
 
     def _factor(self, point: Point) -> None:
         theta = point.theta
         hessian, outputs = finite(self._sample.hessian(theta), self._objective), len(theta)
-        self.wild |= is_wild(hessian.diagonal().reshape(theta.shape), self._objective, self._sizes)
+        self.wild = self.wild or is_wild(hessian.diagonal().reshape(theta.shape), self._objective, self._sizes)
         if self._sample is self._objective:
             np.fill_diagonal(hessian, floored(hessian.diagonal(), point))
         if not self._objective.has_intercept:

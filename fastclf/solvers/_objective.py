@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
@@ -22,6 +23,9 @@ class Point(NamedTuple):
     theta: Array
     value: float
     gradient: Array
+
+
+_output_pairs = lru_cache(maxsize=8)(np.triu_indices)  # it costs as much as a small problem's pass
 
 
 def typical_row(source: Source) -> Array:
@@ -61,7 +65,9 @@ class Objective:
 
     def ridges(self) -> Array:
         """The penalty's curvature along a row of θ."""
-        return np.append(np.full(len(self.centre), self.ridge), 0)
+        ridges = np.zeros(len(self.centre) + 1)
+        ridges[:-1] = self.ridge
+        return ridges
 
     def constrained(self, step: Array) -> Array:
         """The step without the moves that are forbidden, or that change no prediction."""
@@ -74,7 +80,7 @@ class Objective:
             weights = read_only(np.empty(0) if chunk.weights is None else chunk.weights)
             examples = Examples(kernel_matrix(chunk.X), self.centre, read_only(chunk.labels), weights)
             value, gradient = gradient_step(self.loss.code, examples, theta, direction)
-            return np.append(gradient, value)
+            return np.concatenate([gradient.ravel(), [value]])
 
         sums = self.boost * self.source.reduce(summand)
         return float(sums[-1]), sums[:-1].reshape(theta.shape)
@@ -84,7 +90,8 @@ class Objective:
         value, gradient = self._pass(theta, None)
         pull = self.ridges() * theta
         value += np.vdot(pull, theta) / 2
-        return Point(theta, value if np.isfinite([value, gradient.sum()]).all() else math.inf, gradient + pull)
+        finite = math.isfinite(value) and math.isfinite(gradient.sum())
+        return Point(theta, value if finite else math.inf, gradient + pull)
 
     def at(self, theta: Array) -> Point:
         """The same, with the gradient among the allowed moves."""
@@ -152,12 +159,11 @@ class Objective:
     def hessian(self, theta: Array) -> Array:
         """The Hessian, with θ flattened."""
         outputs, size = theta.shape
-        first, second = np.triu_indices(outputs)
-        blocks = np.empty((outputs, size, outputs, size))
-        blocks[first, :, second] = blocks[second, :, first] = self._sum_curvatures(
-            theta, first, second, weighted_moments
-        )
-        return blocks.reshape(theta.size, theta.size) + np.diag(np.tile(self.ridges(), outputs))
+        (first, second), blocks = _output_pairs(outputs), np.empty((outputs, size) * 2)
+        sums = self._sum_curvatures(theta, first, second, weighted_moments)
+        blocks[first, :, second] = blocks[second, :, first] = sums
+        blocks.ravel()[:: theta.size + 1].reshape(theta.shape)[:] += self.ridges()
+        return blocks.reshape(theta.size, theta.size)
 
     def hessian_diagonal(self, theta: Array) -> Array:
         """The Hessian's diagonal, shaped like θ."""

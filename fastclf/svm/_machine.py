@@ -1,5 +1,6 @@
 """What the kernel machines share: the kernel, the solver, and the way from support vectors to decisions."""
 
+import operator
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -120,7 +121,8 @@ class KernelMachine(KernelPredictor):
             self._normals = solver.gram.combined_rows(model.support, model.weights())
             # The solver worked about a centre, where dot products cancel less.
             self._intercepts = model.intercepts - (self._normals * solver.gram.centre).sum(axis=1)
-        support_vectors = np.empty((0, 0)) if self.kernel == "precomputed" else _safe_indexing(X, model.support)
+        take = operator.getitem if isinstance(X, np.ndarray) else _safe_indexing  # which is slow to ask what X is
+        support_vectors = np.empty((0, 0)) if self.kernel == "precomputed" else take(X, model.support)
         self.support_vectors_ = (
             sparse.csr_matrix(support_vectors) if sparse.issparse(support_vectors) else support_vectors
         )

@@ -141,9 +141,7 @@ def _scatter(
 
 def _sums(X: Matrix, centre: Array, weights: Array, targets: Array | None, diagonal: bool) -> Array:
     rows, count, size, workers = row_count(X), len(weights), len(centre) + 1, usable_threads()
-    terms = _Terms(
-        centre, np.flatnonzero(centre), weights, np.empty((rows, 0)) if targets is None else targets, diagonal
-    )
+    terms = _Terms(centre, centre.nonzero()[0], weights, np.empty((rows, 0)) if targets is None else targets, diagonal)
     length = -(-(size + terms.targets.shape[1]) // OCTET) * OCTET
     height = 2 if diagonal else -(-size // TILE_ROWS) * TILE_ROWS
     entries = row_elements(X) + len(terms.shifted) / 2 + 1
@@ -179,7 +177,8 @@ def upper_moments(X: Matrix, centre: Array, weights: Array, targets: Array | Non
 def weighted_moments(X: Matrix, centre: Array, weights: Array, targets: Array | None = None) -> Array:
     """`upper_moments` with both triangles."""
     upper, size = upper_moments(X, centre, weights, targets), len(centre) + 1
-    upper[:, :, :size] = np.where(np.tri(size, dtype=bool), upper[:, :, :size].transpose(0, 2, 1), upper[:, :, :size])
+    square, places = upper[:, :, :size], np.arange(size)
+    square[:] = np.where(places[:, None] > places, square.transpose(0, 2, 1), square)
     return upper
 
 

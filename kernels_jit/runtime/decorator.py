@@ -6,6 +6,7 @@ from types import FunctionType
 from typing import Any, Literal
 
 from numba import njit, typeof, types
+from numba._dispatcher import compute_fingerprint
 from numba.core.compiler_lock import global_compiler_lock
 
 from kernels_jit.runtime.cache import DiskCache
@@ -20,6 +21,7 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wr
 BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
 
 _twins: list[tuple[Any, Any]] = []
+_entries: dict[tuple[Any, bytes], Any] = {}
 
 
 def compile_twins() -> None:
@@ -35,7 +37,15 @@ def with_fixed_types(kernel: Any, *examples: Any) -> Callable[[], Any]:
 
     That skips Numba's look at the types, which takes longer than a small task. It compiles when first asked.
     """
-    return cache(lambda: kernel.compile(tuple(map(typeof, examples))))
+
+    @cache
+    def entry() -> Any:
+        key = kernel, compute_fingerprint(examples)  # `typeof` takes longer than a small fit
+        if key not in _entries:
+            _entries[key] = kernel.compile(tuple(map(typeof, examples)))
+        return _entries[key]
+
+    return entry
 
 
 def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Callable[[Callable[..., Any]], Any]:
