@@ -15,8 +15,6 @@ import numpy as np
 from sklearn import linear_model
 
 import fastclf
-from kernels_jit.linear.gradient_step import Examples, gradient_step
-from kernels_jit.linear.losses import SIGMOID
 from kernels_jit.rows import Csr
 from kernels_jit.runtime.threads import ParallelKernel
 
@@ -85,16 +83,6 @@ def _entries(argument: Any) -> int:
     )
 
 
-def bandwidth(shrink: int) -> None:
-    """One pass for the logistic loss and its gradient, beside NumPy's X @ w."""
-    X, y, *_ = datasets.tall(rows=1_000_000 // shrink)
-    examples, theta = Examples(X, np.zeros(100), y.astype(np.int32), np.empty(0)), np.full((1, 101), 0.1)
-    for array in (X, examples.labels, examples.weights):
-        array.flags.writeable = False
-    ours, theirs = seconds_in_turn(partial(gradient_step, SIGMOID, examples, theta), lambda: X @ theta[0, :-1], runs=7)
-    print(f"{X.nbytes / ours / 1e9:.1f} GB/s against {X.nbytes / theirs / 1e9:.1f} GB/s")
-
-
 def memory(shrink: int) -> None:
     """A tall fit's extra memory, as a share of X."""
     for name, model, X, y in _fits(_TALL, shrink):
@@ -113,4 +101,4 @@ def scale(shrink: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shrink", type=int, default=1, help="divide every number of rows by this")
-    report(parser, search, passes, bandwidth, memory, scale)
+    report(parser, search, passes, memory, scale)
