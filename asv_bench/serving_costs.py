@@ -50,7 +50,7 @@ def rates() -> None:
         for size in _BATCHES:
             calls, repeats = [partial(model.predict, _queries(size)) for model in models], _BATCHES[size]
             calls[0]()
-            times = seconds_in_turn(*(partial(timeit.timeit, call, number=repeats) for call in calls), runs=7)
+            times = seconds_in_turn(*(partial(timeit.timeit, call, number=repeats) for call in calls), runs=3)
             cells.append(f"{size}: " + " / ".join(f"{size * repeats / time:,.0f}" for time in times))
         print(f"{name}: {'; '.join(cells)}")
 
