@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fastclf._features import Features, compressed_arrays, read_only
 from fastclf.data._sampling import PIECE_ELEMENTS
+from kernels_jit.linear.column_copies import copy_columns
 from kernels_jit.linear.column_descent import Coordinates, Curvature, add_moves
 from kernels_jit.linear.column_products import dense_products, sparse_products
 from kernels_jit.runtime import run_jobs, usable_threads
@@ -16,7 +17,7 @@ from kernels_jit.runtime import run_jobs, usable_threads
 Array = np.ndarray
 
 # Costs count the entries that a sweep could read meanwhile.
-_SCIPY_COST, _GATHER_COST, _SHARED_COST = 5e4, 20, 4e6
+_SCIPY_COST, _SHARED_COST = 5e4, 4e6
 _BATCH_ENTRIES = 3e7  # read between two looks at Ctrl-C
 
 
@@ -33,7 +34,7 @@ class Columns(Protocol):
         """The coordinates (output[c], columns[c])."""
 
     def moments(self, first: Array, second: Array, weights: Array) -> Array:
-        """X[:, first]ᵀ diag(weights) X[:, second]."""
+        """X[:, first]ᵀ diag(weights) X[:, second], where `second` ends with `first`."""
 
     def moments_cost(self, first: Array, second: Array) -> float:
         """The entries that a sweep could read in the time of `moments`."""
@@ -96,14 +97,18 @@ class DenseColumns:
         return Coordinates(read_only(self._store.ravel()), no_rows, first, first + self.rows, output)
 
     def moments(self, first: Array, second: Array, weights: Array) -> Array:
-        self._gather(np.append(first, second))
-        weighted, places = self._store[self._places[first]] * weights, self._places[second]
-        moments = np.empty((len(first), len(second)))
+        self._gather(second)
+        weighted, roots = self._store[self._places[first]], np.sqrt(weights)
+        places, moments = self._places[second[: len(second) - len(first)]], np.empty((len(first), len(second)))
+        weighted *= roots
+        # NumPy computes only one triangle of a matrix's product with its own transpose.
+        others, moments[:, len(places) :] = moments[:, : len(places)], weighted @ weighted.T
+        weighted *= roots
 
         def multiply(part: slice) -> None:
-            moments[:, part] = weighted @ self._store[places[part]].T
+            others[:, part] = weighted @ self._store[places[part]].T
 
-        _in_parts(multiply, len(places), max(16, PIECE_ELEMENTS // 8 // self.rows), self.moments_cost(first, second))
+        _in_parts(multiply, len(places), max(16, PIECE_ELEMENTS // 8 // self.rows), self.moments_cost(first, places))
         return moments
 
     def moments_cost(self, first: Array, second: Array) -> float:
@@ -118,11 +123,7 @@ class DenseColumns:
         if needed > len(self._store):
             old, self._store = self._store, np.empty((min(2 * needed, len(self._places)), self.rows))
             self._store[:used] = old[:used]
-
-        def transpose(part: slice) -> None:
-            self._store[used:needed, part] = (self._X[part].take(new, axis=1) - self.shift[new]).T
-
-        _in_parts(transpose, self.rows, max(16, PIECE_ELEMENTS // 16 // len(new)), _GATHER_COST * self.rows * len(new))
+        copy_columns(self._X, self.shift, new, self._store[used:needed])
         self._places[new], self._used = np.arange(used, needed), needed
 
 

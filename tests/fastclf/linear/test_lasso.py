@@ -102,6 +102,14 @@ def test_sweeps_alone_in_many_batches(monkeypatch):
         assert_optimal(ElasticNet(0.05, l1_ratio=0.8, positive=True, tol=1e-9).fit(form(X), y), X, y, tol=1e-3)
 
 
+@given(st.integers(1, 40), st.integers(0, 20), st.integers(1, 20), st.sampled_from([np.asarray, sparse.csr_array]))
+def test_moments_of_columns_that_join_the_working_set(rows, known, new, form):
+    rng = np.random.default_rng(rows)
+    X, weights, chosen = drawn(rows, 50)[0], rng.integers(0, 4, rows) / 2, rng.permutation(50)[: known + new]
+    found = _columns.by_columns(form(X), np.zeros(50)).moments(chosen[known:], chosen, weights)
+    assert_allclose(found, X[:, chosen[known:]].T * weights @ X[:, chosen], atol=1e-12)
+
+
 def test_a_factor_that_takes_several_calls():
     X, y = drawn(1000, 700)
     X += 30 * X[:, -1:]
