@@ -62,8 +62,10 @@ def passes(shrink: int) -> None:
     run = ParallelKernel.run
 
     def counted(kernel: ParallelKernel, tasks: int, cost: float, *arguments: Any) -> None:
-        function = kernel.serial.py_func
-        counts[f"{function.__module__.split('.')[-1]}.{function.__name__}"] += max(map(_entries, arguments))
+        function = kernel.entry
+        counts[f"{function.__module__.split('.')[-1]}.{function.__qualname__.removesuffix('_entry')}"] += max(
+            map(_entries, arguments)
+        )
         run(kernel, tasks, cost, *arguments)
 
     for name, model, X, y in _fits([name for name in WORKLOADS if name.split("-")[0] in _ESTIMATORS], shrink):

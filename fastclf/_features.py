@@ -8,10 +8,13 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, get_tags
 from sklearn.utils.validation import validate_data
 
-from fastclf._typing import Features
+from fastclf._typing import Array, Features
+from kernels_jit.guards import largest_magnitude
 from kernels_jit.rows import Csr, Matrix
+from kernels_jit.tile.packing import Frame, gather_rows
 
 LARGEST_VALUE = 1e150  # sums of squares of such values still fit float64
+MANY_VALUES = 1 << 18  # NumPy is quick enough for fewer, and needs no compiling
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _CONVERSION = {"dtype": _FLOATS, "accept_sparse": "csr", "ensure_all_finite": False}
 
@@ -106,7 +109,10 @@ def checked_matrix(X: Any, name: str) -> Features:
 def check_values(X: Features, name: str = "X") -> float:
     """The largest magnitude in X, or an error if it is NaN, infinite or too large."""
     values = X.data if sparse.issparse(X) else X
-    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    if values.size >= MANY_VALUES and values.flags.c_contiguous and values.dtype in _FLOATS:
+        largest = largest_magnitude(read_only(values).ravel())
+    else:
+        largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
     if not largest <= LARGEST_VALUE:
         try:
             with np.errstate(invalid="ignore"):  # it sums the values, which may be infinities of both signs
@@ -117,6 +123,17 @@ def check_values(X: Features, name: str = "X") -> float:
             raise BadValue(f"Input {name} contains NaN or infinity.")
         raise BadValue(f"Input {name} contains {largest:.3g}, above the limit of {LARGEST_VALUE:g}. Scale it.")
     return largest
+
+
+def rows_of(X: Features, index: Array, dtype: Any = None) -> Features:
+    """X[index], in this type if X is dense. Many rows are copied on all threads."""
+    if sparse.issparse(X):
+        return X[index]
+    dtype, width = dtype or X.dtype, X.shape[1]
+    is_large = len(index) * width >= MANY_VALUES and _is_plain(X) and X.flags.c_contiguous
+    if not (is_large and index.dtype == np.int64 and index.min() >= 0 and index.max() < len(X)):
+        return X[index].astype(dtype, copy=False)
+    return gather_rows(read_only(X), index.copy(), Frame(np.zeros(width)), dtype).values.reshape(-1, width)
 
 
 def as_dense(X: Features) -> np.ndarray:

@@ -54,6 +54,9 @@ def _distinct(y: Array) -> tuple[Array, Array]:
         upper = y == ends[1]
         if ends[0] < ends[1] and np.count_nonzero(upper) + np.count_nonzero(y == ends[0]) == len(y):
             return ends, upper
+        if y.dtype.kind == "i" and ends[0] >= 0 and ends[1] < len(y):  # nor do class numbers
+            is_present = np.bincount(y) > 0
+            return np.flatnonzero(is_present).astype(y.dtype), (is_present.cumsum() - 1)[y]
     try:
         return np.unique(y, return_inverse=True)
     except TypeError as error:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from kernels_jit.runtime.decorator import BLOCK_FLAGS
+from kernels_jit.runtime.pipelines import BLOCK_FLAGS
 from kernels_jit.simd.memory import accumulate, load, prefetch, stack_vectors, store
 from kernels_jit.simd.target import CACHE_LINE_BYTES, TILE_ROWS
 from kernels_jit.simd.vector import OCTET, fma, octet_zero
@@ -53,9 +53,12 @@ def _by_storage(dense: Callable[..., None], sparse: Callable[..., None]) -> Call
 
 def _copy_dense(X: Array, i: int, centre: Array, scale: float, out: Array, at: int, step: int) -> None:
     """out[at + k × step] = (X[i, k] − centre[k]) × scale, rounded once to the type of `out`."""
-    row = X[i]
-    for k in range(len(centre)):
-        out[np.uint64(at + k * step)] = (row[k] - centre[k]) * scale
+    row, zero = X[i], octet_zero()
+    body = len(centre) - len(centre) % OCTET if step == 1 else 0
+    for k in range(0, body, OCTET):
+        store(out, at + k, (load(zero, row, k) - load(zero, centre, k)) * scale)
+    for k in range(body, len(centre)):
+        out[np.uint64(at + k * step)] = (row[np.uint64(k)] - centre[np.uint64(k)]) * scale
 
 
 def _copy_sparse(X: Csr, i: int, centre: Array, scale: float, out: Array, at: int, step: int) -> None:

@@ -34,9 +34,10 @@ class TiledGram(Gram):
         self.centre = column_medians(sample) if centred or kernel.measure != DOT else self._origin
         self._terms = max(1, np.count_nonzero(sample != self.centre) / len(sample))
         mostly_zero = bool(self._terms < _MOST_DENSITY * X.shape[1])
-        max_square, self.nonzeros = 0.0, np.zeros(X.shape[0] * mostly_zero, np.int32)
+        # The counts only order the rows, and NumPy sorts 16 bits by radix.
+        max_square, self.nonzeros = 0.0, np.zeros(X.shape[0] * mostly_zero, np.uint16)
         for piece, rows in centred_pieces(X, self.centre, mostly_zero):
-            max_square, self.nonzeros[piece] = max(max_square, float(rows.norms.max())), np.diff(rows.starts)
+            max_square, self.nonzeros[piece] = max(max_square, float(rows.norms.max())), rows.stops - rows.starts
         self.kernel = kernel = without_cancellation(kernel, max_square, cancellation)
         self.largest, self._error = formula.bounds(kernel, max_square)
         self.fits_float32 = all(
@@ -52,7 +53,7 @@ class TiledGram(Gram):
 
     def rounding(self, dtype: DTypeLike) -> float:
         error = 1 if self._direct and dtype == np.float64 else self._error
-        return float(np.spacing(np.ones((), dtype))) * error * math.sqrt(self._terms)
+        return (2.0**-52 if dtype == np.float64 else 2.0**-23) * error * math.sqrt(self._terms)
 
     def _frame(self, dtype: DTypeLike) -> Frame:
         """Direct differences are exact on the stored values, which centring would round."""
@@ -100,7 +101,8 @@ class _TiledColumns(GramColumns):
         """Each group's compressed rows by length, so that the CPU predicts where their loops end."""
         if not self._gram.compress:
             return slice(None)
-        return np.lexsort((self._gram.nonzeros[rows], np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))))
+        groups = [np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))] if len(bounds) > 2 else []
+        return np.lexsort((self._gram.nonzeros[rows], *groups))
 
     def store(self, rows: Array, out: Array, to: Array) -> None:
         order = self._order(rows, np.array([0, len(rows)]))

@@ -57,7 +57,7 @@ def column_medians(sample: Features) -> Array:
 
 def centred_pieces(X: Features, centre: Array, compress: bool = False) -> Iterator[tuple[slice, PackedRows]]:
     """All of X less the centre, in float64, a few rows at a time."""
-    rows, each = X.shape[0], max(1, PIECE_ELEMENTS // 16 // X.shape[1])
+    rows, each = X.shape[0], max(1, PIECE_ELEMENTS // 4 // X.shape[1])
     for first in range(0, rows, each):
         stop = min(first + each, rows)
         yield (

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
+from fastclf._features import rows_of
 from fastclf._sources.memory import check_room, size_of
 from fastclf._sources.sampling import SAMPLE_ROWS, sample_rows
 from fastclf._typing import Array, Features, Result
@@ -24,7 +25,8 @@ class Chunk(NamedTuple):
     weights: Array | None
 
     def take(self, rows: Array | slice) -> "Chunk":
-        return Chunk(self.X[rows], self.labels[rows], None if self.weights is None else self.weights[rows])
+        X = self.X[rows] if isinstance(rows, slice) else rows_of(self.X, rows)
+        return Chunk(X, self.labels[rows], None if self.weights is None else self.weights[rows])
 
 
 class Source(Protocol):

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tqdm import tqdm
 
 from fastclf.cli._warmup_jobs import FAMILIES, FORMATS, MatrixFormat, warm_up
-from kernels_jit.runtime import before_compiling, compile_twins, unsaved_kernels
+from kernels_jit.runtime import before_compiling, compile_launcher, unsaved_kernels
 
 _MOST_PROCESSES = 8  # each takes some 500 MB
 
@@ -42,7 +42,7 @@ def _compile(family: str, form: MatrixFormat) -> int:
 
     with before_compiling(count), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warm_up(family, form)
-        compile_twins()
+        compile_launcher()
     _check_saved()
     return len(misses)
 

@@ -1,7 +1,5 @@
 """Copying some columns of dense X into rows of their own, where descent can read them in order."""
 
-from numba import prange
-
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit
 
@@ -10,10 +8,9 @@ _ELEMENT_COST = 200  # each is a cache line of its own
 
 
 @jit("parallel")
-def _copy(queue: Array, workers: int, X: Array, centre: Array, columns: Array, out: Array) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            _copy_rows(X, task * _TASK_ROWS, centre, columns, out)
+def _copy(queue: Array, worker: int, X: Array, centre: Array, columns: Array, out: Array) -> None:
+    for task in claimed(queue):
+        _copy_rows(X, task * _TASK_ROWS, centre, columns, out)
 
 
 @jit("block")

@@ -12,10 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from kernels_jit.linear.coordinate import best_value, decrease_of
+from kernels_jit.linear.slabs import add_slabs, slab_rows
 from kernels_jit.rows import Array
-from kernels_jit.runtime import jit
-from kernels_jit.simd.memory import load, store
+from kernels_jit.runtime import claimed, jit
+from kernels_jit.simd.memory import clear, load, store
 from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero
+
+_ENTRY_COST, _COLUMN_COST = 40, 600
+_TASK_COLUMNS = 16
 
 
 class Coordinates(NamedTuple):
@@ -155,12 +159,29 @@ def sweep_columns(
     return decrease
 
 
-@jit("serial")
-def add_moves(X: Coordinates, H: Curvature, chosen: Array, changes: Array, moved: Array) -> None:
-    """Move each chosen coordinate c by changes[c]."""
-    for c in chosen:
-        if changes[c] != 0:
-            _move(X, H, c, changes[c], moved)
+@jit("parallel")
+def _add_moves(
+    queue: Array, worker: int, X: Coordinates, H: Curvature, chosen: Array, changes: Array, sums: Array
+) -> None:
+    for slab in claimed(queue):
+        clear(sums[slab])
+        for place in range(slab, len(chosen), len(sums)):
+            if changes[chosen[place]] != 0:
+                _move(X, H, chosen[place], changes[chosen[place]], sums[slab])
+
+
+def _cost(X: Coordinates, chosen: Array) -> float:
+    """That of reading the chosen coordinates once."""
+    return float((X.stop[chosen] - X.first[chosen]).sum() * _ENTRY_COST + len(chosen) * _COLUMN_COST)
+
+
+def moves_of(X: Coordinates, H: Curvature, chosen: Array, changes: Array) -> Array:
+    """What it adds to `moved` to move each chosen coordinate c by changes[c]."""
+    (outputs, rows), count, cost = H.own.shape, max(len(chosen), 1), _cost(X, chosen)
+    length = (outputs + bool(len(H.shares))) * rows + outputs
+    sums = np.empty((-(-count // slab_rows(count, cost / count / _ENTRY_COST, cost / count, length // 4, 1)), length))
+    _add_moves.run(len(sums), cost, X, H, chosen, changes, sums)
+    return add_slabs(sums)
 
 
 @jit("serial")
@@ -173,10 +194,9 @@ def fill_gram_rows(X: Coordinates, H: Curvature, chosen: Array, moved: Array, gr
             gram[c, earlier] = _gradient_change(X, H, earlier, moved)
 
 
-@jit("serial")
-def measure_columns(X: Coordinates, H: Curvature, chosen: Array, squares: Array) -> None:
-    """Fill in H.cross, and the Hessian's diagonal with the intercepts held still."""
-    for c in chosen:
+@jit("block")
+def _measure_task(X: Coordinates, H: Curvature, first: int, squares: Array) -> None:
+    for c in range(first, min(first + _TASK_COLUMNS, len(squares))):
         values, rows, k = X.values[X.first[c] : X.stop[c]], X.rows[X.first[c] : X.stop[c]], X.output[c]
         own, total, square = H.own[k], 0.0, 0.0
         full, shares = len(values) == len(own), H.shares[k] if len(H.shares) else own[:0]
@@ -189,3 +209,14 @@ def measure_columns(X: Coordinates, H: Curvature, chosen: Array, squares: Array)
         for other in range(len(H.shares)):
             H.cross[c, other] = -_dot_product(values, rows, own, H.shares[other])
         H.cross[c, k], squares[c] = total, square
+
+
+@jit("parallel")
+def _measure(queue: Array, worker: int, X: Coordinates, H: Curvature, squares: Array) -> None:
+    for task in claimed(queue):
+        _measure_task(X, H, task * _TASK_COLUMNS, squares)
+
+
+def measure_columns(X: Coordinates, H: Curvature, squares: Array) -> None:
+    """Fill in H.cross, and the Hessian's diagonal with the intercepts held still."""
+    _measure.run(-(-len(squares) // _TASK_COLUMNS), len(H.own) * _cost(X, np.arange(len(squares))), X, H, squares)

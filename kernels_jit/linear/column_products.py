@@ -1,10 +1,9 @@
 """The products of a few vectors with every column of X: a gradient, where the loss's derivatives are already known."""
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.linear.column_descent import dot_column
-from kernels_jit.linear.slabs import slab_rows
+from kernels_jit.linear.slabs import add_slabs, slab_rows
 from kernels_jit.rows import Array, Csr, Matrix, add_block
 from kernels_jit.runtime import claimed, jit
 from kernels_jit.simd.vector import OCTET
@@ -13,15 +12,14 @@ from kernels_jit.tile.packing import aligned_zeros
 _BLOCK_ROWS = 16
 _ELEMENT_COST = 10
 _COLUMN_COST = 150
-_TASK_ENTRIES = 1 << 16
+_TASK_ENTRIES = 1 << 13
 
 
 @jit("parallel")
-def _transposed(queue: Array, workers: int, each: int, X: Matrix, centre: Array, blocks: Array, sums: Array) -> None:
-    for _ in prange(workers):
-        for slab in claimed(queue):
-            for top in range(slab * each, min((slab + 1) * each, len(X)), _BLOCK_ROWS):
-                add_block(X, top, min(_BLOCK_ROWS, len(X) - top), centre, blocks[top // _BLOCK_ROWS], sums[slab])
+def _transposed(queue: Array, worker: int, each: int, X: Matrix, centre: Array, blocks: Array, sums: Array) -> None:
+    for slab in claimed(queue):
+        for top in range(slab * each, min((slab + 1) * each, len(X)), _BLOCK_ROWS):
+            add_block(X, top, min(_BLOCK_ROWS, len(X) - top), centre, blocks[top // _BLOCK_ROWS], sums[slab])
 
 
 def dense_products(X: Array, centre: Array, factors: Array) -> Array:
@@ -35,33 +33,31 @@ def dense_products(X: Array, centre: Array, factors: Array) -> Array:
     # A spare octet keeps slabs off each other's cache lines.
     sums = aligned_zeros((-(-rows // each), outputs, width + -width % OCTET + OCTET))
     _transposed.run(len(sums), rows * row_cost, each, X, centre, blocks, sums)
-    return sums.sum(axis=0)[:, :width]
+    return add_slabs(sums)[:, :width]
 
 
 @jit("parallel")
-def _by_columns(queue: Array, workers: int, edges: Array, X: Csr, factors: Array, out: Array) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            _dot_columns(X, edges[task], edges[task + 1], factors, out)
+def _by_columns(queue: Array, worker: int, edges: Array, X: Csr, factors: Array, to: Array, out: Array) -> None:
+    for task in claimed(queue):
+        _dot_columns(X, edges[task], edges[task + 1], factors, to, out)
 
 
 @jit("block")
-def _dot_columns(X: Csr, first: int, stop: int, factors: Array, out: Array) -> None:
+def _dot_columns(X: Csr, first: int, stop: int, factors: Array, to: Array, out: Array) -> None:
     for k in range(len(factors)):
         some, products = factors[k], out[k]
         for j in range(first, stop):
             begin, end = X.starts[j], X.starts[j + 1]
-            products[j] = dot_column(X.values[begin:end], X.columns[begin:end], some)
+            products[np.uint64(to[j])] = dot_column(X.values[begin:end], X.columns[begin:end], some)
 
 
-def sparse_products(transposed: Csr, factors: Array) -> Array:
-    """factors @ X in float64, from the rows of Xᵀ."""
+def sparse_products(transposed: Csr, order: Array, factors: Array, out: Array) -> None:
+    """out[:, order] = factors @ X in float64, from the rows of Xᵀ."""
     width, entries = len(transposed.starts) - 1, len(transposed.values)
     marks = np.arange(_TASK_ENTRIES, entries, _TASK_ENTRIES, dtype=transposed.starts.dtype)
-    edges, out = np.hstack([0, transposed.starts.searchsorted(marks), width]), np.empty((len(factors), width))
+    edges = np.hstack([0, transposed.starts.searchsorted(marks), width])
     cost = len(factors) * (entries * 2 * _ELEMENT_COST + width * _COLUMN_COST)
-    _by_columns.run(len(edges) - 1, cost, edges, transposed, factors, out)
-    return out
+    _by_columns.run(len(edges) - 1, cost, edges, transposed, factors, order, out)
 
 
 @jit("serial")

@@ -7,13 +7,13 @@ gradient. The loss itself is taken in float64.
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.linear.gradient_step import LOSS_COST, Examples
 from kernels_jit.linear.losses import differentiate
-from kernels_jit.linear.slabs import slab_rows
+from kernels_jit.linear.slabs import add_slabs, slab_rows
 from kernels_jit.rows import Array, centre_row
 from kernels_jit.runtime import claimed, jit, usable_threads
+from kernels_jit.simd.memory import clear
 from kernels_jit.simd.target import CACHE_LINE_BYTES, REGISTER_BYTES, TILE_ROWS
 from kernels_jit.simd.vector import OCTET
 from kernels_jit.tile.packing import aligned_empty, aligned_zeros
@@ -79,13 +79,13 @@ def _step_slab(
     first: int, stop: int, X: Array, step: _Pass, z: Array, scores: Array, room: Array, sums: Array
 ) -> float:
     size, loss = len(step.centre) + 1, 0.0
-    sums[:] = 0
+    clear(sums)
     for top in range(first, stop, _BLOCK_ROWS):
         count = min(_BLOCK_ROWS, stop - top)
         for r in range(count):
             centre_row(X, top + r, top + r + 2, step.centre, z[r])
             z[r, size - 1] = 1
-        scores[:] = 0
+        clear(scores)
         for m in range(len(scores)):
             _multiply(step.registers, z, z.shape[1], 1, count, size, step.matrices[m], scores[m])
         for r in range(0, count, _LOSS_ROWS):
@@ -96,13 +96,12 @@ def _step_slab(
 
 @jit("parallel")
 def _step(
-    queue: Array, workers: int, each: int, X: Array, step: _Pass, rooms: tuple[Array, ...], sums: Array, losses: Array
+    queue: Array, worker: int, each: int, X: Array, step: _Pass, rooms: tuple[Array, ...], sums: Array, losses: Array
 ) -> None:
     z, scores, room = rooms
-    for worker in prange(workers):
-        for slab in claimed(queue):
-            stop = min((slab + 1) * each, len(X))
-            losses[slab] = _step_slab(slab * each, stop, X, step, z[worker], scores[worker], room[worker], sums[slab])
+    for slab in claimed(queue):
+        stop = min((slab + 1) * each, len(X))
+        losses[slab] = _step_slab(slab * each, stop, X, step, z[worker], scores[worker], room[worker], sums[slab])
 
 
 def _odd_lines(count: int) -> int:
@@ -129,4 +128,4 @@ def float32_step(loss: int, examples: Examples, theta: Array, direction: Array |
             transposed[:, :outputs] = matrix.T
         step = _Pass(loss, *examples[1:], matrices, outputs, -(-outputs // _LANES))
         _step.run(len(losses), rows * row_cost, each, examples.X, step, rooms, sums, losses)
-        return float(losses.sum()), np.ascontiguousarray(sums.sum(axis=0)[:size, :outputs].T, np.float64)
+        return float(losses.sum()), np.ascontiguousarray(add_slabs(sums)[:size, :outputs].T)

@@ -6,14 +6,14 @@ Coefficients θ have a row for each output: a weight for each centred column, th
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.linear.losses import differentiate
-from kernels_jit.linear.slabs import slab_rows
+from kernels_jit.linear.slabs import add_slabs, slab_rows
 from kernels_jit.rows import Array, Csr, Matrix, add_block, by_output, dot_block, row_count, row_elements, weights_shape
 from kernels_jit.runtime import claimed, jit, usable_threads
+from kernels_jit.simd.memory import clear
 from kernels_jit.simd.vector import OCTET
-from kernels_jit.tile.packing import aligned_zeros
+from kernels_jit.tile.packing import aligned_empty, aligned_zeros
 
 _BLOCK_ROWS = 2 * OCTET  # still in the first-level cache when the gradient reads them again
 LOSS_COST = 100
@@ -29,7 +29,7 @@ class Examples(NamedTuple):
 
 
 class _Pass(NamedTuple):
-    """All but X, since a parallel loop takes no `Csr` inside a tuple. Coefficients are as `_laid_out` gives them."""
+    """Coefficients are as `_laid_out` gives them."""
 
     loss: int
     centre: Array
@@ -69,12 +69,13 @@ def _score_block(
 def _step_slab(first: int, stop: int, X: Matrix, step: _Pass, room: Array, sums: Array, totals: Array) -> None:
     """`totals` gets each intercept's gradient, then the loss."""
     outputs = len(step.intercepts)
+    clear(sums)
     labels, weights = room[0], room[1]
     scores, moves = room[2 : 2 + outputs], room[2 + outputs : 2 + outputs + len(step.direction_intercepts)]
     for top in range(first, stop, _BLOCK_ROWS):
         count = min(_BLOCK_ROWS, stop - top)
         if count < _BLOCK_ROWS:
-            room[:] = 0
+            clear(room)
         for r in range(count):
             labels[r] = step.labels[top + r]
             weights[r] = step.weights[top + r] if len(step.weights) else 1
@@ -92,12 +93,11 @@ def _step_slab(first: int, stop: int, X: Matrix, step: _Pass, room: Array, sums:
 
 @jit("parallel")
 def _step(
-    queue: Array, workers: int, each: int, X: Matrix, step: _Pass, room: Array, sums: Array, totals: Array
+    queue: Array, worker: int, each: int, X: Matrix, step: _Pass, room: Array, sums: Array, totals: Array
 ) -> None:
-    for worker in prange(workers):
-        for slab in claimed(queue):
-            stop = min((slab + 1) * each, len(step.labels))
-            _step_slab(slab * each, stop, X, step, room[worker], sums[slab], totals[slab])
+    for slab in claimed(queue):
+        stop = min((slab + 1) * each, len(step.labels))
+        _step_slab(slab * each, stop, X, step, room[worker], sums[slab], totals[slab])
 
 
 def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array | None = None) -> tuple[float, Array]:
@@ -112,14 +112,14 @@ def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array 
     slabs = -(-rows // each)
     # Spare elements keep neighbouring workers, and slabs, off each other's cache lines.
     room = aligned_zeros((usable_threads(), 2 * outputs + 3, _BLOCK_ROWS))
-    sums = aligned_zeros((slabs, height - (-2 * OCTET // length), length))
+    sums = aligned_empty((slabs, height - (-2 * OCTET // length), length), np.float64)
     totals, gradient = np.zeros((slabs, outputs + 1 + 2 * OCTET)), np.empty(theta.shape)
     with np.errstate(invalid="ignore", over="ignore"):
         along = (sums[0, :0], np.empty(0)) if direction is None else _laid_out(X, centre, direction)
         step = _Pass(loss, *examples[1:], *_laid_out(X, centre, theta), *along)
         _step.run(slabs, rows * row_cost, each, X, step, room, sums, totals)
         total = totals.sum(axis=0)
-        gradient[:, :-1], gradient[:, -1] = by_output(X, sums.sum(axis=0), outputs, width), total[:outputs]
+        gradient[:, :-1], gradient[:, -1] = by_output(X, add_slabs(sums), outputs, width), total[:outputs]
         if isinstance(X, Csr) and centre.any():
             gradient[:, :-1] -= gradient[:, -1:] * centre
     return float(total[outputs]), gradient
@@ -127,13 +127,12 @@ def gradient_step(loss: int, examples: Examples, theta: Array, direction: Array 
 
 @jit("parallel")
 def _scores(
-    queue: Array, workers: int, each: int, X: Matrix, centre: Array, coefficients: Array, intercepts: Array, out: Array
+    queue: Array, worker: int, each: int, X: Matrix, centre: Array, coefficients: Array, intercepts: Array, out: Array
 ) -> None:
-    for _ in prange(workers):
-        for slab in claimed(queue):
-            stop = min((slab + 1) * each, out.shape[1])
-            for top in range(slab * each, stop, _BLOCK_ROWS):
-                _score_block(X, centre, top, min(_BLOCK_ROWS, stop - top), coefficients, intercepts, out, top)
+    for slab in claimed(queue):
+        stop = min((slab + 1) * each, out.shape[1])
+        for top in range(slab * each, stop, _BLOCK_ROWS):
+            _score_block(X, centre, top, min(_BLOCK_ROWS, stop - top), coefficients, intercepts, out, top)
 
 
 def linear_scores(X: Matrix, centre: Array, theta: Array) -> Array:

@@ -6,20 +6,22 @@ Each row is extended to z = (row − centre, 1, targets).
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
-from kernels_jit.linear.slabs import slab_rows
+from kernels_jit.linear.slabs import add_slabs, slab_rows
 from kernels_jit.rows import Array, Csr, Matrix, centre_row, row_count, row_elements
 from kernels_jit.runtime import claimed, jit, usable_threads
-from kernels_jit.simd.memory import accumulate, load, store
+from kernels_jit.simd.memory import accumulate, clear, load, store
 from kernels_jit.simd.target import TILE_ROWS
 from kernels_jit.simd.vector import OCTET, octet_zero
-from kernels_jit.tile.packing import aligned_zeros
+from kernels_jit.tile.packing import aligned_empty, aligned_zeros
 from kernels_jit.tile.row_tiles import LANES, PRODUCT_SPAN, product_tile
 
 _BLOCK_BYTES = 32 * 1024  # of extended rows, in the first-level cache
 _DEEP_BLOCK = 96  # rows, where they are too long for that
 _ROWS_AHEAD = 32
+_TILE_COLUMNS = PRODUCT_SPAN * LANES
+_MOST_BANDS = 16
+_EXTENDING_COST = 10  # of one element of a row
 _ENTRY_COST = 30  # of one product that is scattered and not tiled
 
 
@@ -34,11 +36,11 @@ class _Terms(NamedTuple):
 
 
 @jit("block")
-def tile_block(left: Array, right: Array, count: int, height: int, out: Array) -> None:
-    """The tiles that touch the upper triangle's first `height` rows."""
-    for end in range(out.shape[1], 0, -PRODUCT_SPAN * LANES):
+def tile_block(left: Array, right: Array, count: int, height: int, out: Array, band: tuple[int, int]) -> None:
+    """The tiles that touch the upper triangle's first `height` rows. Band (b, n) is every n-th column of tiles."""
+    for end in range(out.shape[1] - band[0] * _TILE_COLUMNS, 0, -band[1] * _TILE_COLUMNS):
         for first in range(0, min(end, height), TILE_ROWS):
-            begin = max(end - PRODUCT_SPAN * LANES, first - first % LANES)
+            begin = max(end - _TILE_COLUMNS, first - first % LANES)
             product_tile((end - begin) // LANES, (left, right, out), count, first, 1, left.shape[1], first, begin)
 
 
@@ -52,7 +54,9 @@ def _next_row(weights: Array, i: int, stop: int) -> int:
 
 
 @jit("block")
-def _tile_slab(X: Matrix, terms: _Terms, weights: Array, first: int, stop: int, room: Array, out: Array) -> None:
+def _tile_slab(
+    X: Matrix, terms: _Terms, weights: Array, first: int, stop: int, band: tuple[int, int], room: Array, out: Array
+) -> None:
     zero, width, rows = octet_zero(), len(terms.centre), room[0]
     weighted = room[1] if len(weights) else rows
     i = ahead = _next_row(weights, first - 1, stop)
@@ -73,17 +77,18 @@ def _tile_slab(X: Matrix, terms: _Terms, weights: Array, first: int, stop: int, 
                 store(weighted[count], k, some * weights[i])
         i, ahead, count = _next_row(weights, i, stop), _next_row(weights, ahead, stop), count + 1 - terms.diagonal
         if count == len(rows) or (count and i >= stop):
-            tile_block(weighted, rows, count, width + 1, out)
+            tile_block(weighted, rows, count, width + 1, out, band)
             count = 0
 
 
 @jit("parallel")
-def _tile(queue: Array, workers: int, each: int, X: Matrix, terms: _Terms, room: Array, sums: Array) -> None:
-    for worker in prange(workers):
-        for task in claimed(queue):
-            slab, which = divmod(task, len(terms.weights))
-            stop = min((slab + 1) * each, len(terms.targets))
-            _tile_slab(X, terms, terms.weights[which], slab * each, stop, room[worker], sums[slab, which])
+def _tile(queue: Array, worker: int, each: int, bands: int, X: Matrix, terms: _Terms, room: Array, sums: Array) -> None:
+    for task in claimed(queue):
+        slab, which = divmod(task // bands, len(terms.weights))
+        stop = min((slab + 1) * each, len(terms.targets))
+        _tile_slab(
+            X, terms, terms.weights[which], slab * each, stop, (task % bands, bands), room[worker], sums[slab, which]
+        )
 
 
 @jit("inline")
@@ -111,6 +116,7 @@ def _list_entries(X: Csr, terms: _Terms, i: int, columns: Array, values: Array) 
 def _scatter_slab(
     X: Csr, terms: _Terms, weights: Array, first: int, stop: int, columns: Array, values: Array, out: Array
 ) -> None:
+    clear(out)
     for i in range(first, stop):
         weight = weights[i] if len(weights) else 1.0
         count = _list_entries(X, terms, i, columns, values) if weight else 0
@@ -128,15 +134,12 @@ def _scatter_slab(
 
 @jit("parallel")
 def _scatter(
-    queue: Array, workers: int, each: int, X: Csr, terms: _Terms, columns: Array, values: Array, sums: Array
+    queue: Array, worker: int, each: int, X: Csr, terms: _Terms, columns: Array, values: Array, sums: Array
 ) -> None:
-    for worker in prange(workers):
-        for task in claimed(queue):
-            slab, which = divmod(task, len(terms.weights))
-            first, stop = slab * each, min((slab + 1) * each, len(terms.targets))
-            _scatter_slab(
-                X, terms, terms.weights[which], first, stop, columns[worker], values[worker], sums[slab, which]
-            )
+    for task in claimed(queue):
+        slab, which = divmod(task, len(terms.weights))
+        first, stop = slab * each, min((slab + 1) * each, len(terms.targets))
+        _scatter_slab(X, terms, terms.weights[which], first, stop, columns[worker], values[worker], sums[slab, which])
 
 
 def block_depth(length: int) -> int:
@@ -145,29 +148,38 @@ def block_depth(length: int) -> int:
     return cached if 3 * cached >= _DEEP_BLOCK else _DEEP_BLOCK
 
 
+def _band_count(tasks: int, length: int, row_cost: float) -> int:
+    """Bands give more threads work than there are slabs, and change no sum. But each has to extend the rows again."""
+    workers, extending = usable_threads(), length * _EXTENDING_COST
+    counts = range(1, max(1, min(_MOST_BANDS, length // (4 * _TILE_COLUMNS))) + 1)
+    return min(counts, key=lambda bands: -(-tasks * bands // workers) * (2 * extending + row_cost / bands))
+
+
 def _sums(X: Matrix, centre: Array, weights: Array, targets: Array | None, diagonal: bool) -> Array:
     rows, count, size, workers = row_count(X), len(weights), len(centre) + 1, usable_threads()
     terms = _Terms(centre, centre.nonzero()[0], weights, np.empty((rows, 0)) if targets is None else targets, diagonal)
     length = -(-(size + terms.targets.shape[1]) // OCTET) * OCTET
     height = 2 if diagonal else -(-size // TILE_ROWS) * TILE_ROWS
     entries = row_elements(X) + len(terms.shifted) / 2 + 1
-    tile_cost = length * 10 + (0 if diagonal else size * (length - size / 2))
+    tile_cost = length * _EXTENDING_COST + (0 if diagonal else size * (length - size / 2))
     scatter_cost = entries * _ENTRY_COST * (2 if diagonal else 2 + entries / 2 + terms.targets.shape[1])
     scattered = isinstance(X, Csr) and scatter_cost < tile_cost
     row_cost = (scatter_cost if scattered else tile_cost) * (np.count_nonzero(weights) + 1) / (weights.size + 1)
     depth = 1 if diagonal or scattered else block_depth(length)
     # The weightings are tasks of their own, so several need fewer slabs.
     each = count * slab_rows(-(-rows // count), row_elements(X), row_cost, height * length, depth)
-    sums = aligned_zeros((-(-rows // each), count, height, length))
-    tasks, cost = len(sums) * count, rows * count * row_cost
+    shape, cost = (-(-rows // each), count, height, length), rows * count * row_cost
+    tasks = shape[0] * count
     if scattered:
+        sums = aligned_empty(shape, np.float64)
         lists = np.empty((workers, size + 32), np.uint32), np.empty((workers, size + 32))
         _scatter.run(tasks, cost, each, X, terms, *lists, sums)
     else:
         # An odd number of cache lines, so that a tile's rows do not collide in the cache.
         room = aligned_zeros((workers, 2, depth, (length + OCTET) | OCTET))
-        _tile.run(tasks, cost, each, X, terms, room, sums)
-    return sums[0] if len(sums) == 1 else sums.sum(axis=0)
+        sums, bands = aligned_zeros(shape), 1 if diagonal else _band_count(tasks, length, tile_cost)
+        _tile.run(tasks * bands, cost, each, bands, X, terms, room, sums)
+    return add_slabs(sums)
 
 
 def upper_moments(X: Matrix, centre: Array, weights: Array, targets: Array | None = None) -> Array:

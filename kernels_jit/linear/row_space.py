@@ -1,18 +1,18 @@
 """The two loops of a fit that never forms its coefficients: a product with XXᵀ, and the loss along a line."""
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.linear.losses import differentiate
 from kernels_jit.linear.slabs import slab_rows
 from kernels_jit.rows import Array, Csr
 from kernels_jit.runtime import claimed, jit, usable_threads
-from kernels_jit.simd.memory import accumulate, load, store
-from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero
-from kernels_jit.tile.packing import aligned_zeros
+from kernels_jit.simd.memory import accumulate, clear, load, store
+from kernels_jit.simd.vector import OCTET, absolute, fma, lane_sum, octet_zero
+from kernels_jit.tile.packing import aligned_empty, aligned_zeros
 
 _ENTRY_COST = 60
-_SCORE_COST = 100
+_SCORE_COST, _MOVE_COST = 100, 20
+_TASK_ROWS = 256
 _BLOCK_ROWS = 8 * OCTET
 
 
@@ -36,44 +36,63 @@ def _add_columns(columns: Csr, first: int, stop: int, vectors: Array, out: Array
                 accumulate(out, np.uint64(columns.columns[entry]) * lanes, dots * columns.values[entry])
 
 
-@jit("block")
-def _product_task(columns: Csr, first: int, stop: int, given: Array, room: Array, out: Array) -> None:
-    vectors, sums = room[0], room[1]
-    for i in range(given.shape[1]):
-        for k in range(vectors.shape[1]):
-            vectors[i, k], sums[i, k] = given[k, i] if k < len(given) else 0.0, 0.0
-    _add_columns(columns, first, stop, vectors, sums)
-    for i in range(given.shape[1]):
-        for k in range(len(out)):
-            out[k, i] = sums[i, k]
+@jit("parallel")
+def _interleave(queue: Array, worker: int, vectors: Array, out: Array) -> None:
+    """out[g, i, lane] = vectors[g × lanes + lane, i], for the vectors that there are."""
+    lanes = out.shape[2]
+    for task in claimed(queue):
+        rows = range(np.uint64(task * _TASK_ROWS), np.uint64(min((task + 1) * _TASK_ROWS, vectors.shape[1])))
+        for k in range(len(vectors)):
+            vector, group, lane = vectors[k], out[k // lanes], np.uint64(k % lanes)
+            for i in rows:
+                group[i, lane] = vector[i]
 
 
 @jit("parallel")
-def _products(queue: Array, workers: int, columns: Csr, edges: Array, vectors: Array, room: Array, sums: Array) -> None:
-    for worker in prange(workers):
-        for task in claimed(queue):
-            group, slab = divmod(task, len(sums))
-            some = slice(group * OCTET, (group + 1) * OCTET)
-            _product_task(columns, edges[slab], edges[slab + 1], vectors[some], room[worker], sums[slab][some])
+def _products(queue: Array, worker: int, columns: Csr, edges: Array, vectors: Array, sums: Array) -> None:
+    for task in claimed(queue):
+        group, slab = divmod(task, sums.shape[1])
+        clear(sums[group, slab])
+        _add_columns(columns, edges[slab], edges[slab + 1], vectors[group], sums[group, slab])
+
+
+@jit("parallel")
+def _collect(queue: Array, worker: int, sums: Array, out: Array) -> None:
+    """Add up each group's slabs, in order, and undo `_interleave`."""
+    lanes = sums.shape[3]
+    for task in claimed(queue):
+        first, stop = task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, out.shape[1])
+        for group in range(len(sums)):
+            total = sums[group, 0]
+            for slab in range(1, sums.shape[1]):
+                for at in range(first * lanes, stop * lanes, OCTET):
+                    accumulate(total, at, load(octet_zero(), sums[group, slab], at))
+            for k in range(group * lanes, min((group + 1) * lanes, len(out))):
+                vector, lane = out[k], np.uint64(k % lanes)
+                for i in range(np.uint64(first), np.uint64(stop)):
+                    vector[i] = total[i, lane]
 
 
 class RowProducts:
     """Multiplies by XXᵀ, given X's columns. An octet of vectors at a time stays in the second-level cache."""
 
     def __init__(self, columns: Csr, outputs: int, length: int) -> None:
-        entries, self._groups = len(columns.values), -(-outputs // OCTET)
-        lanes = 1 if outputs == 1 else OCTET
-        each = slab_rows(max(entries, 1), 1, _ENTRY_COST, lanes * length, 1)
+        entries, groups, lanes = len(columns.values), -(-outputs // OCTET), 1 if outputs == 1 else OCTET
+        # An octet's sums are cleared and added as one vector, so they count as fewer elements.
+        each = slab_rows(max(entries, 1), 1, _ENTRY_COST, min(lanes, 3) * length, 1)
         self._edges = np.searchsorted(columns.starts, np.append(np.arange(0, max(entries, 1), each), entries))
-        self._columns, self._cost = columns, entries * self._groups * _ENTRY_COST
-        self._sums = np.zeros((len(self._edges) - 1, outputs, length))
-        self._room = aligned_zeros((min(usable_threads(), len(self._sums) * self._groups), 2, length, lanes))
+        self._columns, self._cost = columns, entries * groups * _ENTRY_COST
+        self._sums = aligned_empty((groups, len(self._edges) - 1, length, lanes), np.float64)
+        self._interleaved = aligned_zeros((groups, length, lanes))
 
     def times(self, vectors: Array) -> Array:
         """The product with each row of `vectors`. Elements beyond X's rows give zero."""
-        tasks = len(self._sums) * self._groups
-        _products.run(tasks, self._cost, self._columns, self._edges, vectors, self._room, self._sums)
-        return self._sums.sum(axis=0)
+        (groups, slabs, length, _), out = self._sums.shape, np.empty(vectors.shape)
+        pieces = -(-length // _TASK_ROWS)
+        _interleave.run(pieces, vectors.size * _MOVE_COST, vectors, self._interleaved)
+        _products.run(groups * slabs, self._cost, self._columns, self._edges, self._interleaved, self._sums)
+        _collect.run(pieces, (out.size + self._sums.size / 2) * _MOVE_COST, self._sums, out)
+        return out
 
 
 @jit("block")
@@ -88,17 +107,20 @@ def _line_slab(
                 store(room[k], r, fma(load(zero, moves[k], top + r), length, load(zero, scores[k], top + r)))
         totals[0] += differentiate(loss, room, labels[0, top:], weights[0, top:], room[:0])
         for k in range(len(room)):
+            sizes = zero
             for r in range(0, _BLOCK_ROWS, OCTET):
                 derivative = load(zero, room[k], r)
+                sizes = sizes + absolute(derivative)
                 store(out[k], top + r, derivative)
                 slope = fma(derivative, load(zero, moves[k], top + r), slope)
+            totals[2 + k] += lane_sum(sizes)
     totals[1] = lane_sum(slope)
 
 
 @jit("parallel")
 def _line(
     queue: Array,
-    workers: int,
+    worker: int,
     each: int,
     loss: int,
     line: tuple[Array, ...],
@@ -107,10 +129,9 @@ def _line(
     out: Array,
     totals: Array,
 ) -> None:
-    for worker in prange(workers):
-        for slab in claimed(queue):
-            stop = min((slab + 1) * each, out.shape[1])
-            _line_slab(slab * each, stop, loss, line, length, room[worker], out, totals[slab])
+    for slab in claimed(queue):
+        stop = min((slab + 1) * each, out.shape[1])
+        _line_slab(slab * each, stop, loss, line, length, room[worker], out, totals[slab])
 
 
 def padded_rows(rows: int) -> int:
@@ -121,10 +142,16 @@ def padded_rows(rows: int) -> int:
 def loss_along(
     loss: int, scores: Array, moves: Array, length: float, labels: Array, weights: Array, out: Array
 ) -> Array:
-    """The summed loss at scores + length × moves, and its slope. `out` gets its gradient. Padding has no weight."""
+    """The summed loss at scores + length × moves, its slope, and each output's Σ|gradient|.
+
+    `out` gets the gradient. Padding has no weight.
+    """
     outputs, rows = scores.shape
     each = slab_rows(rows, outputs, outputs * _SCORE_COST, 0, _BLOCK_ROWS)
-    totals, room = np.zeros((-(-rows // each), 2)), aligned_zeros((usable_threads(), outputs, _BLOCK_ROWS))
+    totals, room = (
+        np.zeros((-(-rows // each), 2 + outputs + OCTET)),
+        aligned_zeros((usable_threads(), outputs, _BLOCK_ROWS)),
+    )
     line = scores, moves, labels[None], weights[None]
     _line.run(len(totals), scores.size * _SCORE_COST, each, loss, line, length, room, out, totals)
-    return totals.sum(axis=0)
+    return totals.sum(axis=0)[:-OCTET]  # the spare octet keeps slabs off each other's cache lines

@@ -76,7 +76,7 @@ def _add_products(problem: SmallProblem, derivatives: Array, room: _Room) -> Non
                     store(room.rows[count], k * size + j, load(zero, Z[i], j) * root)
             count += 1
         if count == _BLOCK_ROWS or i == len(Z) - 1:
-            tile_block(room.rows, room.rows, count, len(derivatives) * size, room.products)
+            tile_block(room.rows, room.rows, count, len(derivatives) * size, room.products, (0, 1))
             count = 0
 
 

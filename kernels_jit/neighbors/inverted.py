@@ -11,7 +11,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.heap import replace_top
 from kernels_jit.neighbors.distance import Metric, SparseRow, distance_cost, sparse_distance
@@ -217,39 +216,27 @@ def _search_query(
 @jit("parallel")
 def _search(
     queue: Array,
-    workers: int,
+    worker: int,
     metric: Metric,
-    X: Csr,
-    postings: Csr,
-    common: Array,
-    row_norms: RowNorms,
-    rows: Csr,
-    common_entries: Csr,
-    features: Array,
-    norms: Array,
+    index: InvertedRows,
+    queries: SparseQueries,
     heaps: NeighborHeaps,
     scratch: _Accumulators,
     costs: tuple[float, float],
     work: Array,
 ) -> None:
-    for worker in prange(workers):
-        # Numba cannot pass nested tuples into a prange.
-        index, queries = (
-            InvertedRows(X, postings, common, row_norms),
-            SparseQueries(rows, common_entries, features, norms),
-        )
-        overlaps, spent = scratch.overlaps[worker], 0.0
-        for block in claimed(queue):
-            first, stop = block * len(overlaps), min((block + 1) * len(overlaps), len(norms))
-            _set_common_overlaps(common, common_entries, first, stop, overlaps)
-            for q in range(first, stop):
-                own = _Accumulators(
-                    overlaps[q - first], scratch.seen[worker], scratch.touched[worker], scratch.bounds[worker]
-                )
-                work[q, 0], work[q, 1] = _search_query(q, metric, index, queries, heaps, own)
-                spent += work[q, 0] * costs[0] + work[q, 1] * costs[1]
-            if spent > BATCH_COST:
-                break
+    overlaps, spent = scratch.overlaps[worker], 0.0
+    for block in claimed(queue):
+        first, stop = block * len(overlaps), min((block + 1) * len(overlaps), len(queries.norms))
+        _set_common_overlaps(index.common, queries.common, first, stop, overlaps)
+        for q in range(first, stop):
+            own = _Accumulators(
+                overlaps[q - first], scratch.seen[worker], scratch.touched[worker], scratch.bounds[worker]
+            )
+            work[q, 0], work[q, 1] = _search_query(q, metric, index, queries, heaps, own)
+            spent += work[q, 0] * costs[0] + work[q, 1] * costs[1]
+        if spent > BATCH_COST:
+            break
 
 
 def search_inverted(metric: Metric, index: InvertedRows, queries: SparseQueries, heaps: NeighborHeaps) -> Array:
@@ -269,5 +256,5 @@ def search_inverted(metric: Metric, index: InvertedRows, queries: SparseQueries,
     read = (starts[queries.features + 1] - starts[queries.features]).sum()
     cost = read * posting_cost + heaps.capacity * (count + 2 * len(queries.features)) * merge_cost
     cost += len(queries.common.values) * length * _DENSE_COST
-    _search.run(blocks, cost, metric, *index, *queries, heaps, scratch, (posting_cost, float(merge_cost)), work)
+    _search.run(blocks, cost, metric, index, queries, heaps, scratch, (posting_cost, float(merge_cost)), work)
     return work

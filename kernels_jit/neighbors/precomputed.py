@@ -1,7 +1,5 @@
 """Selecting the nearest rows from a matrix of precomputed distances."""
 
-from numba import prange
-
 from kernels_jit.neighbors.heaps import NeighborHeaps, push, push_cost, sort_neighbors
 from kernels_jit.rows import Array, Csr
 from kernels_jit.runtime import claimed, jit
@@ -20,10 +18,9 @@ def _search_query(q: int, table: Csr, allowed: Array, heaps: NeighborHeaps) -> N
 
 
 @jit("parallel")
-def _search(queue: Array, workers: int, table: Csr, allowed: Array, heaps: NeighborHeaps) -> None:
-    for _ in prange(workers):
-        for q in claimed(queue):
-            _search_query(q, table, allowed, heaps)
+def _search(queue: Array, worker: int, table: Csr, allowed: Array, heaps: NeighborHeaps) -> None:
+    for q in claimed(queue):
+        _search_query(q, table, allowed, heaps)
 
 
 def search_precomputed(table: Csr, allowed: Array, heaps: NeighborHeaps) -> None:

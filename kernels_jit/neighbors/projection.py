@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.stored_rows import StoredRows, read_row
 from kernels_jit.rows import Array
@@ -36,7 +35,7 @@ def _project_rows(
 @jit("parallel")
 def _project(
     queue: Array,
-    workers: int,
+    worker: int,
     stored: StoredRows,
     index: Array,
     centre: Array,
@@ -45,11 +44,10 @@ def _project(
     strips: Array,
     out: Array,
 ) -> None:
-    for worker in prange(workers):
-        for task in claimed(queue):
-            part = slice(task * _TASK_ROWS, (task + 1) * _TASK_ROWS)
-            rows = PackedRows(buffer.values[worker], buffer.columns, buffer.starts, buffer.norms[worker])
-            _project_rows(stored, index[part], centre, basis, rows, strips[worker], out[part])
+    for task in claimed(queue):
+        part = slice(task * _TASK_ROWS, (task + 1) * _TASK_ROWS)
+        rows = PackedRows(buffer.values[worker], buffer.columns, buffer.starts, buffer.stops, buffer.norms[worker])
+        _project_rows(stored, index[part], centre, basis, rows, strips[worker], out[part])
 
 
 def packed_basis(basis: Array) -> Panels:
@@ -61,7 +59,8 @@ def project(stored: StoredRows, index: Array, centre: Array, basis: Panels, coun
     """For each of the rows at `index`, less the centre: its `count` components, then the norm of its residual."""
     workers, out = usable_threads(), np.empty((len(index), count + 1))
     values, strips = (aligned_zeros((workers, _TASK_ROWS * length)) for length in (len(centre), len(basis.norms)))
-    buffer = PackedRows(values, np.empty(0, np.uint32), np.empty(0, np.int64), np.empty((workers, 2 * _TASK_ROWS)))
+    none = np.empty(0, np.int64)
+    buffer = PackedRows(values, np.empty(0, np.uint32), none, none, np.empty((workers, 2 * _TASK_ROWS)))
     cost = 2 * out.size * len(centre)
     _project.run(-(-len(index) // _TASK_ROWS), cost, stored, index, centre, basis, buffer, strips, out)
     return out

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.stored_rows import StoredRows, read_row
 from kernels_jit.rows import Array
@@ -97,7 +96,7 @@ def _quantise_row(quantiser: Quantiser, row: Array, gathered: Array, as_bytes: A
 @jit("parallel")
 def _quantise(
     queue: Array,
-    workers: int,
+    worker: int,
     stored: StoredRows,
     index: Array,
     quantiser: Quantiser,
@@ -105,12 +104,11 @@ def _quantise(
     as_bytes: Array,
     codes: Codes,
 ) -> None:
-    for worker in prange(workers):
-        for task in claimed(queue):
-            stop, row, gathered = min((task + 1) * _TASK_ROWS, len(index)), buffers[worker, 0], buffers[worker, 1]
-            for r in range(task * _TASK_ROWS, stop):
-                read_row(stored.X, stored.scales, index[r], index[min(r + 4, stop - 1)], quantiser.centre, row)
-                _quantise_row(quantiser, row, gathered, as_bytes[r], codes, r)
+    for task in claimed(queue):
+        stop, row, gathered = min((task + 1) * _TASK_ROWS, len(index)), buffers[worker, 0], buffers[worker, 1]
+        for r in range(task * _TASK_ROWS, stop):
+            read_row(stored.X, stored.scales, index[r], index[min(r + 4, stop - 1)], quantiser.centre, row)
+            _quantise_row(quantiser, row, gathered, as_bytes[r], codes, r)
 
 
 def empty_codes(count: int, quantiser: Quantiser) -> Codes:
@@ -143,10 +141,9 @@ def _fill_panel(words: Array, rows: Array, byte_words: int, panel: Array) -> Non
 
 
 @jit("parallel")
-def _interleave(queue: Array, workers: int, words: Array, order: Array, byte_words: int, panels: Array) -> None:
-    for _ in prange(workers):
-        for p in claimed(queue):
-            _fill_panel(words, order[p], byte_words, panels[p])
+def _interleave(queue: Array, worker: int, words: Array, order: Array, byte_words: int, panels: Array) -> None:
+    for p in claimed(queue):
+        _fill_panel(words, order[p], byte_words, panels[p])
 
 
 def fill_panels(codes: Codes, quantiser: Quantiser, order: Array, panels: Array) -> None:

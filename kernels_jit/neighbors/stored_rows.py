@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.unit_rows import unit_row, unit_scales
 from kernels_jit.rows import Array
@@ -61,13 +60,12 @@ def _pack_panel(X: Array, scales: Array, index: Array, frame: Frame, rows: Array
 
 @jit("parallel")
 def _pack(
-    queue: Array, workers: int, stored: StoredRows, index: Array, frame: Frame, rows: Array, lanes: Array, out: Panels
+    queue: Array, worker: int, stored: StoredRows, index: Array, frame: Frame, rows: Array, lanes: Array, out: Panels
 ) -> None:
-    for worker in prange(workers):
-        for p in claimed(queue):
-            first, stop = p * len(lanes), (p + 1) * len(lanes)
-            panel = Panels(out.values[p : p + 1], out.norms[first:stop])
-            _pack_panel(stored.X, stored.scales, index[first:stop], frame, rows[worker], lanes, panel)
+    for p in claimed(queue):
+        first, stop = p * len(lanes), (p + 1) * len(lanes)
+        panel = Panels(out.values[p : p + 1], out.norms[first:stop])
+        _pack_panel(stored.X, stored.scales, index[first:stop], frame, rows[worker], lanes, panel)
 
 
 def float32_panels(stored: StoredRows, index: Array, frame: Frame) -> Panels:

@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.distance import Metric, stored_distance
 from kernels_jit.neighbors.heaps import NeighborHeaps, candidate_cost, push, sort_neighbors
@@ -221,7 +220,7 @@ def _sweep_task(
 @jit("parallel")
 def _sweep(
     queue: Array,
-    workers: int,
+    worker: int,
     plan: _SweepPlan,
     metric: Metric,
     rows: SweptRows,
@@ -230,12 +229,11 @@ def _sweep(
     pending: Array,
     deferred: Array,
 ) -> None:
-    for worker in prange(workers):
-        spent = 0.0
-        for task in claimed(queue):
-            spent += _sweep_task(task, plan, metric, rows, queries, heaps, pending[worker], deferred[worker])
-            if spent > BATCH_COST:
-                break
+    spent = 0.0
+    for task in claimed(queue):
+        spent += _sweep_task(task, plan, metric, rows, queries, heaps, pending[worker], deferred[worker])
+        if spent > BATCH_COST:
+            break
 
 
 def quantised_pair_cost(metric: Metric, shorts: int, byte_count: int = 0) -> float:

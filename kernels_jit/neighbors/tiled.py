@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.distance import Metric, stored_distance
 from kernels_jit.neighbors.heaps import NeighborHeaps, candidate_cost, push, sort_neighbors
@@ -137,7 +136,7 @@ def _search_task(
 @jit("parallel")
 def _search(
     queue: Array,
-    workers: int,
+    worker: int,
     plan: _PanelRange,
     metric: Metric,
     search: _TiledSearch,
@@ -145,12 +144,11 @@ def _search(
     panels: Panels,
     heaps: NeighborHeaps,
 ) -> None:
-    for _ in prange(workers):
-        spent = 0.0
-        for task in claimed(queue):
-            spent += _search_task(task, plan, metric, search, rows, panels, heaps)
-            if spent > BATCH_COST:
-                break
+    spent = 0.0
+    for task in claimed(queue):
+        spent += _search_task(task, plan, metric, search, rows, panels, heaps)
+        if spent > BATCH_COST:
+            break
 
 
 def screen_cost(metric: Metric) -> float:

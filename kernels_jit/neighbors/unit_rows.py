@@ -8,7 +8,6 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.rows import Array, Csr
 from kernels_jit.runtime import claimed, jit
@@ -72,13 +71,12 @@ def _dense_scale(X: Array, i: int) -> tuple[float, float]:
 
 
 @jit("parallel")
-def _find_scales(queue: Array, workers: int, X: Array, scales: Array, units: Array) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            for i in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(X))):
-                scales[i, 0], scales[i, 1] = _dense_scale(X, i)
-                if len(units):
-                    unit_row(X[i], scales[i], units[i])
+def _find_scales(queue: Array, worker: int, X: Array, scales: Array, units: Array) -> None:
+    for task in claimed(queue):
+        for i in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(X))):
+            scales[i, 0], scales[i, 1] = _dense_scale(X, i)
+            if len(units):
+                unit_row(X[i], scales[i], units[i])
 
 
 @jit("block")
@@ -114,12 +112,11 @@ def _normalise_sparse_row(values: Array, columns: Array) -> None:
 
 
 @jit("parallel")
-def _normalise(queue: Array, workers: int, X: Csr) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            for i in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(X.starts) - 1)):
-                first, stop = X.starts[i], X.starts[i + 1]
-                _normalise_sparse_row(X.values[first:stop], X.columns[first:stop])
+def _normalise(queue: Array, worker: int, X: Csr) -> None:
+    for task in claimed(queue):
+        for i in range(task * _TASK_ROWS, min((task + 1) * _TASK_ROWS, len(X.starts) - 1)):
+            first, stop = X.starts[i], X.starts[i + 1]
+            _normalise_sparse_row(X.values[first:stop], X.columns[first:stop])
 
 
 def normalise_sparse(X: Csr) -> None:

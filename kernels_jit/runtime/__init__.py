@@ -1,15 +1,16 @@
 """How kernels are compiled, cached and given threads."""
 
 from kernels_jit.runtime.cache import before_compiling, unsaved_kernels
-from kernels_jit.runtime.decorator import compile_twins, jit, with_fixed_types
+from kernels_jit.runtime.decorator import jit, with_fixed_types
 from kernels_jit.runtime.jobs import map_jobs
 from kernels_jit.runtime.queue import claimed
+from kernels_jit.runtime.team import compile_launcher
 from kernels_jit.runtime.threads import end_if_cancelled, thread_limit, usable_threads
 
 __all__ = [
     "before_compiling",
     "claimed",
-    "compile_twins",
+    "compile_launcher",
     "end_if_cancelled",
     "jit",
     "map_jobs",

@@ -2,35 +2,18 @@
 
 from collections.abc import Callable
 from functools import cache
-from types import FunctionType
 from typing import Any, Literal, NoReturn
 
 import numba
 from numba import njit, typeof, types
 from numba.core.compiler_lock import global_compiler_lock
 
-from kernels_jit.runtime.cache import cache_on_disk
 from kernels_jit.runtime.fallback import attempt, fallbacks
-from kernels_jit.runtime.pipelines import BlockCompiler, ParallelCompiler, SerialCompiler
+from kernels_jit.runtime.pipelines import BLOCK_FLAGS, BlockCompiler, entry_point
+from kernels_jit.runtime.team import run_on_team
 from kernels_jit.runtime.threads import ParallelKernel
 
-# No fastmath: the loops state their own vectors and fused multiply-adds, so LLVM may reorder nothing,
-# NaN checks survive, and a kernel's parallel and serial versions (its twins) give the same bits.
-_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
-
-# No reference counts: threads would fight over the counter of every array that they share.
-BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
-
-_twins: list[tuple[Any, Any]] = []
 _entries: dict[tuple[Any, Any], Any] = {}
-
-
-def compile_twins() -> None:
-    """Compile both twins of every parallel kernel for the types that either has been called with."""
-    for parallel, serial in _twins:
-        for arguments in {*parallel.signatures, *serial.signatures}:
-            parallel.compile(arguments)
-            serial.compile(arguments)
 
 
 def _fingerprint(values: tuple[Any, ...]) -> Any:
@@ -64,17 +47,16 @@ def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Call
     serial    called from Python, and cached on disk
     quick     the same for calls of a microsecond: it takes numbers and arrays, allocates nothing, and writes only
               to the arguments whose names start with "out" or "scratch"
-    parallel  a `prange` over blocks, called through `ParallelKernel.run`, with a serial twin
+    parallel  a block `(queue, worker, ...)` that each worker of a team runs, called through `ParallelKernel.run`
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
         if numba.config.DISABLE_JIT:
-            return ParallelKernel(_Disabled(), _Disabled()) if role == "parallel" else _Disabled()
+            return ParallelKernel(_Disabled()) if role == "parallel" else _Disabled()
         if role == "parallel":
-            _twins.append(twins := (_entry(function, parallel=True), _entry(function, parallel=False)))
-            return ParallelKernel(*twins)
+            return _parallel(function)
         if role == "serial":
-            return _entry(function, parallel=False)
+            return entry_point(function)
         if role == "quick":
             return _quick(function)
         return _block(function, inline=role == "inline")
@@ -91,20 +73,20 @@ class _Disabled:
     compile = __call__
 
 
-def _entry(function: Any, parallel: bool, **flags: bool) -> Any:
-    # A name for each twin keeps their cache entries and their linker symbols apart.
-    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    twin.__qualname__ = f"{function.__qualname__}_{'parallel' if parallel else 'serial'}"
-    twin.__doc__ = function.__doc__
-    compiler = ParallelCompiler if parallel else SerialCompiler
-    dispatcher = njit(parallel=parallel, pipeline_class=compiler, **_FLAGS, **flags)(twin)
-    cache_on_disk(dispatcher)
-    return dispatcher
+def _parallel(function: Any) -> ParallelKernel:
+    work = _block(function, inline=False)
+
+    def entry(queue: Any, arguments: tuple[Any, ...]) -> None:
+        run_on_team(work, queue, arguments)
+
+    # The cache and the linker know a kernel by its name.
+    entry.__module__, entry.__qualname__ = function.__module__, f"{function.__qualname__}_entry"
+    return ParallelKernel(entry_point(entry, _nrt=False))
 
 
 def _quick(function: Any) -> Any:
     """One compile serves read-only and writable inputs, without the views that would cost as much as the call."""
-    dispatcher = _entry(function, parallel=False, _nrt=False)
+    dispatcher = entry_point(function, _nrt=False)
     compile_for, code = dispatcher.compile, function.__code__
     inputs = [not name.startswith(("out", "scratch")) for name in code.co_varnames[: code.co_argcount]]
 

@@ -1,17 +1,24 @@
-"""Numba's pipeline with its lowering pass replaced by one of lowering.py, or unchanged if that fails."""
+"""The compiler's flags, and Numba's pipeline with the pass of lowering.py, or unchanged if that fails."""
 
 import gc
 from typing import Any
 
+from numba import njit
 from numba.core.compiler import Compiler
 
+from kernels_jit.runtime.cache import cache_on_disk
 from kernels_jit.runtime.fallback import attempt, fall_back, fallbacks, require
 
-_replacements: dict[str, tuple[Any, Any]] = {}
-with attempt("lean lowering"):
-    from kernels_jit.runtime.lowering import REPLACEMENTS  # it imports Numba's internals
+# No fastmath: the loops state their own vectors and fused multiply-adds, so LLVM may reorder nothing,
+# and NaN checks survive.
+_FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
 
-    _replacements.update(REPLACEMENTS)
+# No reference counts: threads would fight over the counter of every array that they share.
+BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
+
+_LEAN = "lean blocks"
+with attempt(_LEAN):
+    from kernels_jit.runtime.lowering import BlockLowering, NativeLowering  # it imports Numba's internals
 
 
 class SerialCompiler(Compiler):
@@ -28,20 +35,19 @@ class SerialCompiler(Compiler):
                 gc.enable()
 
 
-class _Lean(SerialCompiler):
-    extension: str
-
+class BlockCompiler(SerialCompiler):
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self._stock = lambda: SerialCompiler(*arguments, **keywords)
 
     def define_pipelines(self) -> Any:
-        if self.extension in _replacements and self.extension not in fallbacks:
-            with attempt(self.extension):
-                old, new = _replacements[self.extension]
+        if _LEAN not in fallbacks:
+            with attempt(_LEAN):
                 (pipeline,) = super().define_pipelines()
-                require(any(step is old for step, _ in pipeline.passes), f"the pipeline has no {old.__name__}")
-                pipeline.passes = [(new if step is old else step, name) for step, name in pipeline.passes]
+                steps, names = zip(*pipeline.passes, strict=True)
+                require(NativeLowering in steps, "the pipeline has no NativeLowering")
+                place = steps.index(NativeLowering)
+                pipeline.passes[place] = BlockLowering, names[place]
                 pipeline.finalize()
                 return [pipeline]
         return super().define_pipelines()
@@ -53,13 +59,12 @@ class _Lean(SerialCompiler):
             if "lean_lowering" not in self.state:  # it failed before our pass, as in typing
                 raise
             compiled = self._stock().compile_extra(function)  # this raises if the fault is the kernel's own
-            fall_back(self.extension, error)
+            fall_back(_LEAN, error)
             return compiled
 
 
-class BlockCompiler(_Lean):
-    extension = "lean blocks"
-
-
-class ParallelCompiler(_Lean):
-    extension = "lean parallel loops"
+def entry_point(function: Any, **flags: bool) -> Any:
+    """A function that Python calls, and whose machine code is cached."""
+    dispatcher = njit(pipeline_class=SerialCompiler, **_FLAGS, **flags)(function)
+    cache_on_disk(dispatcher)
+    return dispatcher

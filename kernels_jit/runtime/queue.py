@@ -7,10 +7,13 @@ from numba import types
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
+# A queue's fields: the tasks that are left; who works on them; and what the workers report.
+NEXT, STOP, WORKERS, LAUNCHER, SAVED_NANOSECONDS, FAILURES = range(6)
+
 
 def new_queue(first: int, stop: int) -> np.ndarray:
-    """The tasks first..stop."""
-    return np.array([first, stop], np.int64)
+    """The tasks first..stop, for one worker."""
+    return np.array([first, stop, 1, 0, 0, 0], np.int64)
 
 
 class _Claims(types.SimpleIteratorType):

@@ -10,12 +10,14 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
-from kernels_jit.runtime.queue import new_queue
+from kernels_jit.runtime.contention import Contention
+from kernels_jit.runtime.forks import threads_are_lost
+from kernels_jit.runtime.queue import FAILURES, LAUNCHER, NEXT, SAVED_NANOSECONDS, WORKERS, new_queue
+from kernels_jit.runtime.team import compile_launcher
 
 # Costs count the multiply-adds that a tile would do in the same time: some 30 a nanosecond.
-TINY_COST = 2e6  # less than this does not repay waking the threads
+TINY_COST = 1e6  # less than this does not repay waking the threads
 BATCH_COST = 2e9  # a thread's work between two looks at Ctrl-C
 
 _limit: ContextVar[int] = ContextVar("limit", default=numba.config.NUMBA_NUM_THREADS)
@@ -23,23 +25,18 @@ _limit: ContextVar[int] = ContextVar("limit", default=numba.config.NUMBA_NUM_THR
 cancellation: ContextVar[threading.Event | None] = ContextVar("cancellation", default=None)
 # Held by whoever uses Numba's threads: its workqueue layer aborts on a second caller.
 _pool = threading.Lock()
-_in_serial_twin: set[int] = set()  # threads that are computing outside the pool
-# GNU OpenMP kills a forked child that touches its parent's threads.
-_forked = threading.Event()
+_working_alone: set[int] = set()  # threads that are computing outside the pool
+_contention = Contention()
 
 
-def _enter_forked_child() -> None:
-    global_compiler_lock.release()
-    _forked.set()
+def _forget_other_threads() -> None:
+    global _pool
+    _pool = threading.Lock()
+    _working_alone.clear()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        # A fork in the middle of another thread's compile would leave the child's lock held for ever.
-        before=global_compiler_lock.acquire,
-        after_in_parent=global_compiler_lock.release,
-        after_in_child=_enter_forked_child,
-    )
+    os.register_at_fork(after_in_child=_forget_other_threads)
 
 
 @contextmanager
@@ -54,7 +51,7 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 def usable_threads() -> int:
     """The most workers that a kernel called now can have; scratch space is sized by it."""
-    return 1 if _forked.is_set() else _limit.get()
+    return 1 if threads_are_lost.is_set() else _limit.get()
 
 
 def end_if_cancelled() -> None:
@@ -64,14 +61,14 @@ def end_if_cancelled() -> None:
 
 
 class ParallelKernel:
-    """A function `(queue, workers, *arguments)` whose workers claim tasks until the queue is empty.
+    """A function `(queue, worker, *arguments)` whose workers claim tasks until the queue is empty.
 
     What a task computes must not depend on its worker, so that results do not depend on the threads. Where
     costs cannot be foreseen, a worker may leave once it has spent BATCH_COST; the next batch goes on from there.
     """
 
-    def __init__(self, parallel: Any, serial: Any) -> None:
-        self.parallel, self.serial = parallel, serial
+    def __init__(self, entry: Any) -> None:
+        self.entry = entry
 
     def run(self, tasks: int, cost: float, *arguments: Any) -> None:
         """Do every task, in batches short enough for Ctrl-C. `cost` is that of all tasks together."""
@@ -80,29 +77,35 @@ class ParallelKernel:
         first = 0
         while first < tasks:
             end_if_cancelled()
-            queue = new_queue(first, min(first + batch, tasks))
+            queue = new_queue(first, stop := min(first + batch, tasks))
             self._run_batch(queue, workers, arguments)
-            unclaimed, stop = queue.tolist()
+            unclaimed = queue.item(NEXT)
             # A worker leaves only after a task, so every batch moves on.
             first = unclaimed if first < unclaimed < stop else stop
 
     def _run_batch(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
         # Cores that other callers are computing on are not free for the pool.
-        workers = min(workers, numba.config.NUMBA_NUM_THREADS - len(_in_serial_twin))
-        if workers <= 1 or not _pool.acquire(blocking=False):
+        workers = min(workers, numba.config.NUMBA_NUM_THREADS - len(_working_alone))
+        if workers > 1 and _contention.allows_team() and _pool.acquire(blocking=False):
             try:
-                _in_serial_twin.add(threading.get_ident())
-                self.serial(queue, 1, *arguments)
+                self._run_on_team(queue, workers, arguments)
             finally:
-                _in_serial_twin.discard(threading.get_ident())
+                _pool.release()
             return
         try:
-            allowed = numba.get_num_threads()
-            workers = min(workers, allowed)
-            numba.set_num_threads(workers)
-            try:
-                self.parallel(queue, workers, *arguments)
-            finally:
-                numba.set_num_threads(allowed)
+            _working_alone.add(threading.get_ident())
+            self.entry(queue, arguments)
         finally:
-            _pool.release()
+            _working_alone.discard(threading.get_ident())
+
+    def _run_on_team(self, queue: np.ndarray, workers: int, arguments: tuple[Any, ...]) -> None:
+        queue[LAUNCHER], allowed = compile_launcher(), numba.get_num_threads()
+        queue[WORKERS] = workers = min(workers, allowed)
+        numba.set_num_threads(workers)
+        try:
+            self.entry(queue, arguments)
+        finally:
+            numba.set_num_threads(allowed)
+        if queue.item(FAILURES):
+            raise RuntimeError(f"{self.entry.__qualname__} failed on a worker. With one thread it names the error.")
+        _contention.record(queue.item(SAVED_NANOSECONDS) / 1e9)

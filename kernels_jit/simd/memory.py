@@ -141,6 +141,17 @@ def accumulate(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def clear(_: Any, array: Any) -> Any:
+    """Fill a contiguous array with zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        parts = context.make_array(array)(context, builder, args[0])
+        cgutils.memset(builder, parts.data, builder.mul(parts.nitems, parts.itemsize), 0)
+
+    return (types.void(array), emit) if array.is_contig else None
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start fetching an element into the second-level cache. An offset past the end does no harm."""
 

@@ -8,7 +8,6 @@ import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.rows import Array, Matrix
 from kernels_jit.runtime import claimed, jit, thread_limit, usable_threads
@@ -176,7 +175,7 @@ def _solve_task(
                 noted += 1
                 stride = 1 + max(len(target) // _VARIABLES_A_STEP, steps // _STEPS_A_STEP)
                 pause = min(steps + stride, last) if noted < CHECKPOINTS - 1 else last
-            made, wanted = smo_steps(sub, K, slots, limits.goal, pause - steps)
+            made, wanted = smo_steps(sub, K, slots, limits.goal, pause - steps, False)
             steps, allowance = steps + made, allowance - made
             if wanted != NO_ROW:
                 _row_slot(origin, wanted, row, K, padded, slots, held)
@@ -192,7 +191,7 @@ def _solve_task(
 @jit("parallel")
 def _solve(
     queue: Array,
-    workers: int,
+    worker: int,
     tasks: Array,
     X: Matrix,
     frame: Frame,
@@ -201,12 +200,11 @@ def _solve(
     limits: SmoLimits,
     scratch: _SmoScratch,
 ) -> None:
-    for worker in prange(workers):
-        spent = 0
-        for task in claimed(queue):
-            spent += _solve_task(tasks[task], np.int64(worker), X, frame, kernel, batch, limits, scratch)
-            if spent > BATCH_COST:
-                break
+    spent = 0
+    for task in claimed(queue):
+        spent += _solve_task(tasks[task], worker, X, frame, kernel, batch, limits, scratch)
+        if spent > BATCH_COST:
+            break
 
 
 def solve_side_by_side(

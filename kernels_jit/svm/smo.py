@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
 from kernels_jit.simd.lanes import Lanes
-from kernels_jit.simd.memory import load, store
+from kernels_jit.simd.memory import load, prefetch, store
+from kernels_jit.simd.target import CACHE_LINE_BYTES
 from kernels_jit.simd.vector import (
     absolute,
     fma,
@@ -29,6 +30,7 @@ from kernels_jit.simd.vector import (
 
 NO_ROW = -1
 STEP_OVERHEAD = 200  # a step's fixed cost, in variables
+_RELAXATION = 1.3  # it saves about a seventh of the steps, but a small problem would miss its exact optimum
 _ROUNDING = 1e-14
 _LEAST_CURVATURE = 1e-12  # LIBSVM's τ, relative to the diagonal: it stands in where K is not positive definite
 
@@ -109,15 +111,22 @@ def _select_second(sub: Subproblem, max_up: float, row: Array, own: float, least
     return lane_max(worst) if gain > 0 else 0, j
 
 
+@jit("inline")
+def _fetch(row: Array) -> None:
+    for at in range(0, len(row), CACHE_LINE_BYTES // row.itemsize):
+        prefetch(row, at)
+
+
 @jit("block")
-def smo_steps(sub: Subproblem, K: Array, slots: Array, goal: float, most: int) -> tuple[int, int]:
+def smo_steps(sub: Subproblem, K: Array, slots: Array, goal: float, most: int, is_large: bool) -> tuple[int, int]:
     """Step until the KKT violation is at most `goal`, `most` steps are made, or rounding allows no step.
 
     Variable i has its row in K[slots[i]]. Returns the steps made, and the variable whose row it needs to go
-    on, or NO_ROW.
+    on, or NO_ROW. A large problem has its rows prefetched, and its steps over-relaxed.
     """
     beta, low, high, gradient, diagonal, _, _ = sub
     tiny = 1e-30 if gradient.itemsize == 4 else 1e-150
+    relaxation = _RELAXATION if is_large else 1.0
     max_up, i = _update_and_select(sub, diagonal, 0.0, diagonal, 0.0)
     for made in range(most):
         if max_up == -math.inf:
@@ -125,13 +134,18 @@ def smo_steps(sub: Subproblem, K: Array, slots: Array, goal: float, most: int) -
         if slots[i] == NO_ROW:
             return made, i
         row, least = K[slots[i]], _LEAST_CURVATURE * abs(diagonal[i]) + tiny
+        if is_large:
+            _fetch(row)
         violation, j = _select_second(sub, max_up, row, diagonal[i], least)
         if not violation > goal:
             return made, NO_ROW
         if slots[j] == NO_ROW:
             return made, j
+        if is_large:
+            _fetch(K[slots[j]])
         room_up, room_down = high[i] - beta[i], beta[j] - low[j]
-        step = min((max_up - gradient[j]) / max(diagonal[i] + diagonal[j] - 2 * row[j], least), room_up, room_down)
+        newton_step = (max_up - gradient[j]) / max(diagonal[i] + diagonal[j] - 2 * row[j], least)
+        step = min(relaxation * newton_step, room_up, room_down)
         # A variable a rounding away from its bound would count as free, and so set the intercept.
         rounded_up = step + _ROUNDING * (abs(beta[i]) + abs(beta[j]) + step)
         new_i = high[i] if rounded_up >= room_up else beta[i] + step

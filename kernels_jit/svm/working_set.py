@@ -11,7 +11,7 @@ import numpy as np
 
 from kernels_jit.heap import replace_top
 from kernels_jit.rows import Array
-from kernels_jit.runtime import jit
+from kernels_jit.runtime import claimed, jit
 from kernels_jit.simd.memory import load, store
 from kernels_jit.simd.vector import (
     bits_not_above,
@@ -26,6 +26,10 @@ from kernels_jit.simd.vector import (
     wide_zero,
 )
 from kernels_jit.svm.smo import Subproblem, prepare, smo_steps
+
+_LARGE = 400  # variables, whose kernel matrix outgrows the second-level cache
+_TASK_VARIABLES, _VARIABLE_COST = 1024, 100
+_COUNTED = 4096
 
 
 class DualVariables(NamedTuple):
@@ -48,24 +52,46 @@ class MoveCosts(NamedTuple):
     down: Array
 
 
-@jit("serial")
+@jit("parallel")
+def _fill_costs(queue: Array, worker: int, duals: DualVariables, epsilon: float, costs: MoveCosts, out: Array) -> None:
+    """out[task] gets the least cost of each kind, and the number of free variables."""
+    zero, lanes = wide_zero(duals.gradient), panel_lanes(duals.gradient)
+    for task in claimed(queue):
+        least_up = least_down = spread(zero, math.inf)
+        free = zero
+        for at in range(task * _TASK_VARIABLES, min((task + 1) * _TASK_VARIABLES, len(duals.gradient)), lanes):
+            beta, gradient = load(zero, duals.beta, at), load(zero, duals.gradient, at)
+            low, high = load(zero, duals.low, at), load(zero, duals.high, at)
+            up = if_above(high, beta, if_above(zero, beta, -epsilon, epsilon) - gradient, math.inf)
+            down = if_above(beta, low, if_above(beta, zero, -epsilon, epsilon) + gradient, math.inf)
+            store(costs.up, at, up)
+            store(costs.down, at, down)
+            least_up, least_down = minimum(least_up, up), minimum(least_down, down)
+            free = free + if_equal(up + down, 0, 1, 0)
+        out[task, 0], out[task, 1], out[task, 2] = lane_min(least_up), lane_min(least_down), lane_sum(free)
+
+
+@jit("quick")
+def _summary(found: Array, up: Array, down: Array) -> tuple[float, float, int, int]:
+    max_up, min_down, free = -math.inf, math.inf, 0.0
+    for task in range(len(found)):
+        max_up, min_down, free = max(max_up, -found[task, 0]), min(min_down, found[task, 1]), free + found[task, 2]
+    zero = violators = wide_zero(up)
+    counted = min(len(up), _COUNTED)
+    for at in range(0, counted, panel_lanes(up)):
+        slack = minimum(load(zero, up, at) + min_down, load(zero, down, at) - max_up)
+        violators = violators + if_above(zero, slack, 1, 0)
+    return max_up, min_down, int(lane_sum(violators) * len(up) / max(counted, 1)), int(free)
+
+
 def check_kkt(duals: DualVariables, epsilon: float, costs: MoveCosts) -> tuple[float, float, int, int]:
-    """Fill in the costs. Returns m and M, and the numbers of violating and of free variables."""
-    zero, offsets = wide_zero(duals.gradient), range(0, len(duals.gradient), panel_lanes(duals.gradient))
-    least_up = least_down = spread(zero, math.inf)
-    for at in offsets:
-        beta, gradient = load(zero, duals.beta, at), load(zero, duals.gradient, at)
-        up = if_above(load(zero, duals.high, at), beta, if_above(zero, beta, -epsilon, epsilon) - gradient, math.inf)
-        down = if_above(beta, load(zero, duals.low, at), if_above(beta, zero, -epsilon, epsilon) + gradient, math.inf)
-        store(costs.up, at, up)
-        store(costs.down, at, down)
-        least_up, least_down = minimum(least_up, up), minimum(least_down, down)
-    max_up, min_down, violators, free = -lane_min(least_up), lane_min(least_down), zero, zero
-    for at in offsets:
-        up, down = load(zero, costs.up, at), load(zero, costs.down, at)
-        violators = violators + if_above(zero, minimum(up + min_down, down - max_up), 1, 0)
-        free = free + if_equal(up + down, 0, 1, 0)
-    return max_up, min_down, int(lane_sum(violators)), int(lane_sum(free))
+    """Fill in the costs. Returns m and M, and the numbers of violating and of free variables.
+
+    Large problems are shuffled, so the violators among their first variables stand for all.
+    """
+    found = np.empty((-(-len(costs.up) // _TASK_VARIABLES), 3))
+    _fill_costs.run(len(found), len(costs.up) * _VARIABLE_COST, duals, epsilon, costs, found)
+    return _summary(found, *costs)
 
 
 class Quota(NamedTuple):
@@ -93,6 +119,15 @@ def _mark_least(costs: Array, limit: float, keys: Array, items: Array, marks: Ar
             marks[variable] = True
 
 
+@jit("inline")
+def _mark_lanes(lanes: np.uint64, at: int, quota: int, marks: Array) -> int:
+    """Mark the variables of a vector whose bits are set, up to the quota. Returns what is left of that."""
+    while lanes and quota:
+        marks[at + lowest_bit(lanes)] = True
+        lanes, quota = lanes & (lanes - np.uint64(1)), quota - 1
+    return quota
+
+
 @jit("serial")
 def choose_working_set(
     costs: MoveCosts,
@@ -104,21 +139,22 @@ def choose_working_set(
     items: Array,
     marks: Array,
 ) -> None:
-    """Mark the chosen variables, looking from `start` on. `keys` and `items` are a heap for the worst violators.
+    """Mark the chosen variables, looking from the vector at `start` on. `keys` and `items` are a heap for the worst.
 
     The worst violators alone make a poor choice: they cluster in a few regions, far from variables to pair with.
     Free variables absorb the moves of others, and would be the next round's worst violators if left out.
     """
     _mark_least(costs.up, -min_down, keys, items, marks)
     _mark_least(costs.down, max_up, keys, items, marks)
-    middle, free, others, variable = (max_up + min_down) / 2, quota.free, quota.others, np.uint64(start)
-    for _ in range(len(marks)):
-        up, down = costs.up[variable], costs.down[variable]
-        is_free = (up + down == 0) & (free > 0)
-        is_other = (up + down > 0) & (min(up + middle, down - middle) < 0) & (others > 0)
-        marks[variable] |= is_free | is_other
-        free, others = free - is_free, others - is_other
-        variable = variable + np.uint64(1) if variable + 1 < len(marks) else np.uint64(0)
+    zero, lanes, length = wide_zero(costs.up), panel_lanes(costs.up), len(costs.up)
+    middle, free, others = (max_up + min_down) / 2, quota.free, quota.others
+    for offset in range(start, start + length, lanes):
+        at = offset - length * (offset >= length)
+        up, down = load(zero, costs.up, at), load(zero, costs.down, at)
+        free = _mark_lanes(bits_not_above(up + down, 0), at, free, marks)
+        if others:
+            passed_over = if_above(up + down, 0, if_above(zero, minimum(up + middle, down - middle), 0, 1), 1)
+            others = _mark_lanes(bits_not_above(passed_over, 0), at, others, marks)
 
 
 @jit("serial")
@@ -148,4 +184,4 @@ def solve_subproblem(
         sub.beta[t], sub.gradient[t], sub.low[t], sub.high[t] = beta, gradient, low, high
         sub.diagonal[t] = K[t, t]
     prepare(sub)
-    return smo_steps(sub, K, slots, goal, most)[0]
+    return smo_steps(sub, K, slots, goal, most, len(places) >= _LARGE)[0]

@@ -7,7 +7,7 @@ the scratch space that its length alone decides, and are then joined in order.
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange, uint64
+from numba import uint64
 
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit
@@ -113,11 +113,10 @@ def _parse_piece(text: Array, at: int, stop: int, rules: Rules, out: LibsvmRows)
 
 
 @jit("parallel")
-def _parse(queue: Array, workers: int, text: Array, cuts: Array, rules: Rules, out: LibsvmRows, ends: Array) -> None:
-    for _ in prange(workers):
-        for piece in claimed(queue):
-            row, entry, fault, at = _parse_piece(text, cuts[piece], cuts[piece + 1], rules, out)
-            ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3] = row, entry, fault, at
+def _parse(queue: Array, worker: int, text: Array, cuts: Array, rules: Rules, out: LibsvmRows, ends: Array) -> None:
+    for piece in claimed(queue):
+        row, entry, fault, at = _parse_piece(text, cuts[piece], cuts[piece + 1], rules, out)
+        ends[piece, 0], ends[piece, 1], ends[piece, 2], ends[piece, 3] = row, entry, fault, at
 
 
 def _room_for(size: int) -> LibsvmRows:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from numba import prange
-
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit, usable_threads
 from kernels_jit.simd.memory import accumulate, load, stack_vectors, store
@@ -29,7 +27,8 @@ class Weights(NamedTuple):
 
 
 def _cost(rows: PackedRows, panels: Panels, consumer_cost: int) -> float:
-    terms = 2 * rows.starts[-1] if len(rows.starts) else len(rows.values)
+    count = len(rows.starts)  # the middle one stands for all compressed rows
+    terms = 2 * count * (rows.stops.item(count // 2) - rows.starts.item(count // 2)) if count else len(rows.values)
     return float(terms + len(rows.norms) * (CURVE_COST + consumer_cost)) * len(panels.norms)
 
 
@@ -63,11 +62,10 @@ def _store_task(task: int, each: int, kernel: Kernel, rows: PackedRows, panels: 
 
 @jit("parallel")
 def _store(
-    queue: Array, workers: int, each: int, kernel: Kernel, rows: PackedRows, panels: Panels, out: Array, to: Array
+    queue: Array, worker: int, each: int, kernel: Kernel, rows: PackedRows, panels: Panels, out: Array, to: Array
 ) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            _store_task(task, each, kernel, rows, panels, out, to)
+    for task in claimed(queue):
+        _store_task(task, each, kernel, rows, panels, out, to)
 
 
 def store_gram(kernel: Kernel, rows: PackedRows, panels: Panels, out: Array, to: Array) -> None:
@@ -114,7 +112,7 @@ def _sum_task(
 @jit("parallel")
 def _sum(
     queue: Array,
-    workers: int,
+    worker: int,
     each: int,
     kernel: Kernel,
     rows: PackedRows,
@@ -122,9 +120,8 @@ def _sum(
     weights: Weights,
     out: Array,
 ) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            _sum_task(task * each, min((task + 1) * each, len(panels.values)), kernel, rows, panels, weights, out)
+    for task in claimed(queue):
+        _sum_task(task * each, min((task + 1) * each, len(panels.values)), kernel, rows, panels, weights, out)
 
 
 def add_weighted_gram(kernel: Kernel, rows: PackedRows, panels: Panels, weights: Weights, out: Array) -> None:

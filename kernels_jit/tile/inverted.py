@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.rows import Array, Csr
 from kernels_jit.runtime import claimed, jit, usable_threads
@@ -79,7 +78,7 @@ def _kernel_row(
 @jit("parallel")
 def _store(
     queue: Array,
-    workers: int,
+    worker: int,
     kernel: Kernel,
     left: Csr,
     rows: Array,
@@ -90,9 +89,8 @@ def _store(
     out: Array,
     to: Array,
 ) -> None:
-    for worker in prange(workers):
-        for r in claimed(queue):
-            _kernel_row(kernel, left, rows[r], right, inverted, lookup, room[worker], out[to[r]])
+    for r in claimed(queue):
+        _kernel_row(kernel, left, rows[r], right, inverted, lookup, room[worker], out[to[r]])
 
 
 def store_sparse_gram(

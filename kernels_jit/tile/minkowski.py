@@ -3,8 +3,6 @@
 import math
 from typing import Any
 
-from numba import prange
-
 from kernels_jit.rows import Array
 from kernels_jit.runtime import claimed, jit
 from kernels_jit.simd.elementary import exp, log
@@ -49,10 +47,9 @@ def _store_task(task: int, power: float, rows: PackedRows, panels: Panels, out: 
 
 
 @jit("parallel")
-def _store(queue: Array, workers: int, power: float, rows: PackedRows, panels: Panels, out: Array, to: Array) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            _store_task(task, power, rows, panels, out, to)
+def _store(queue: Array, worker: int, power: float, rows: PackedRows, panels: Panels, out: Array, to: Array) -> None:
+    for task in claimed(queue):
+        _store_task(task, power, rows, panels, out, to)
 
 
 def store_minkowski(power: float, rows: PackedRows, panels: Panels, out: Array, to: Array) -> None:

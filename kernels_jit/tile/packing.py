@@ -5,7 +5,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 from numpy.typing import DTypeLike
 
 from kernels_jit.rows import Array, Matrix, copy_row
@@ -14,8 +13,9 @@ from kernels_jit.simd.memory import load, store
 from kernels_jit.simd.target import CACHE_LINE_BYTES, lanes_of
 from kernels_jit.simd.vector import OCTET, fma, lane_sum, octet_zero, panel_lanes, wide_zero
 
-COPY_COST = 20  # of one element, in multiply-adds
-_TASK_ELEMENTS = 32_768
+COPY_COST = 40  # of one element, in multiply-adds
+_ROW_ELEMENTS = 60  # that could be copied in the time that it takes to find a row
+_TASK_ELEMENTS = 2048
 
 
 class Frame(NamedTuple):
@@ -28,13 +28,14 @@ class Frame(NamedTuple):
 class PackedRows(NamedTuple):
     """The tile's left operand: row after row, and their squared norms.
 
-    Dense rows have no `starts`. Compressed rows keep their non-zeros, as in CSR, and one zero where
+    Dense rows have no `starts` and `stops`. A compressed row keeps its non-zeros between those, and one zero where
     that makes their number even.
     """
 
     values: Array
     columns: Array
     starts: Array
+    stops: Array
     norms: Array
 
 
@@ -88,10 +89,9 @@ def pack_range(X: Matrix, index: Array, frame: Frame, panels: Panels, first: int
 
 
 @jit("parallel")
-def _pack(queue: Array, workers: int, X: Matrix, index: Array, frame: Frame, panels: Panels, each: int) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            pack_range(X, index, frame, panels, task * each, min((task + 1) * each, len(panels.values)))
+def _pack(queue: Array, worker: int, X: Matrix, index: Array, frame: Frame, panels: Panels, each: int) -> None:
+    for task in claimed(queue):
+        pack_range(X, index, frame, panels, task * each, min((task + 1) * each, len(panels.values)))
 
 
 def pack_panels(X: Matrix, index: Array, frame: Frame, dtype: DTypeLike) -> Panels:
@@ -99,8 +99,9 @@ def pack_panels(X: Matrix, index: Array, frame: Frame, dtype: DTypeLike) -> Pane
     lanes, width = lanes_of(dtype), len(frame.centre)
     count = -(-len(index) // lanes)
     panels = Panels(aligned_empty((count, width * lanes), dtype), aligned_empty((count * lanes,), dtype))
-    each = -(-_TASK_ELEMENTS // (width * lanes))
-    _pack.run(-(-count // each), panels.values.size * COPY_COST, X, index, frame, panels, each)
+    panel_elements = (width + _ROW_ELEMENTS) * lanes
+    each = -(-_TASK_ELEMENTS // panel_elements)
+    _pack.run(-(-count // each), count * panel_elements * COPY_COST, X, index, frame, panels, each)
     return panels
 
 
@@ -116,35 +117,44 @@ def _squared_norm(row: Array) -> float:
     return norm
 
 
-@jit("serial")
-def _gather(X: Matrix, index: Array, frame: Frame, rows: PackedRows) -> None:
-    width, at = len(frame.centre), 0
-    for r in range(len(index)):
-        row = rows.values[at : at + width]
-        copy_row(X, index[r], frame.centre, frame.scale, row, 0, 1)
-        rows.norms[r] = _squared_norm(row)
-        if len(rows.starts):
-            for k in range(width):
-                # Written in any case, and kept if it is not zero: a branch here would be mispredicted.
-                value = rows.values[np.uint64(at)] = row[k]
-                rows.columns[np.uint64(at)] = k
-                at += value != 0
-            if at % 2:
-                rows.values[at], rows.columns[at] = 0, 0
-                at += 1
-            rows.starts[r + 1] = at
-        else:
-            at += width
+@jit("inline")
+def _compress(row: Array, rows: PackedRows, start: int) -> int:
+    """Compress the row that lies at `start`, in place, and return its end."""
+    at = start
+    for k in range(len(row)):
+        # Written in any case, and kept if it is not zero: a branch here would be mispredicted.
+        value = rows.values[np.uint64(at)] = row[k]
+        rows.columns[np.uint64(at)] = k
+        at += value != 0
+    if (at - start) % 2:
+        rows.values[at], rows.columns[at] = 0, 0
+        at += 1
+    return at
+
+
+@jit("parallel")
+def _gather(queue: Array, worker: int, X: Matrix, index: Array, frame: Frame, rows: PackedRows, each: int) -> None:
+    width, compress = len(frame.centre), len(rows.starts) > 0
+    for task in claimed(queue):
+        at = task * each * (width + compress)
+        for r in range(task * each, min((task + 1) * each, len(index))):
+            row = rows.values[at : at + width]
+            copy_row(X, index[r], frame.centre, frame.scale, row, 0, 1)
+            rows.norms[r] = _squared_norm(row)
+            if compress:
+                rows.starts[r] = at
+                at = rows.stops[r] = _compress(row, rows, at)
+            else:
+                at += width
 
 
 def gather_rows(X: Matrix, index: Array, frame: Frame, dtype: DTypeLike, compress: bool = False) -> PackedRows:
     """The rows X[index] as a left operand. It reserves room for all their elements, zeros too."""
-    size = len(index) * (len(frame.centre) + compress)
-    rows = PackedRows(
-        np.empty(size, dtype),
-        np.empty(size if compress else 0, np.uint32),
-        np.zeros(len(index) + 1 if compress else 0, np.int64),
-        np.empty(len(index), dtype),
-    )
-    _gather(X, index, frame, rows)
+    count, width = len(index), len(frame.centre)
+    size, row_elements = count * (width + compress), width * (1 + compress) + _ROW_ELEMENTS
+    each = -(-_TASK_ELEMENTS // row_elements)
+    starts, stops = np.empty((2, count * compress), np.int64)
+    columns = np.empty(size * compress, np.uint32)
+    rows = PackedRows(np.empty(size, dtype), columns, starts, stops, np.empty(count, dtype))
+    _gather.run(-(-count // each), count * row_elements * COPY_COST, X, index, frame, rows, each)
     return rows

@@ -100,7 +100,7 @@ def _compressed_dots(rows: PackedRows, r: int, panel: Array) -> Any:
     """One compressed row against a panel, at the cost of its non-zeros. Two chains of additions overlap."""
     lanes, one = panel_lanes(panel), np.uint64(1)
     zero = even = odd = wide_zero(panel)
-    entry, stop = np.uint64(rows.starts[r]), np.uint64(rows.starts[r + one])
+    entry, stop = np.uint64(rows.starts[r]), np.uint64(rows.stops[r])
     while entry < stop:
         even = fma(load(zero, panel, rows.columns[entry] * lanes), rows.values[entry], even)
         odd = fma(load(zero, panel, rows.columns[entry + one] * lanes), rows.values[entry + one], odd)

@@ -9,8 +9,9 @@ from fastclf._features import compressed_arrays, read_only
 from fastclf._sources.sampling import PIECE_ELEMENTS
 from fastclf._typing import Array, Features
 from kernels_jit.linear.column_copies import copy_columns
-from kernels_jit.linear.column_descent import Coordinates, Curvature, add_moves
+from kernels_jit.linear.column_descent import Coordinates, Curvature, moves_of
 from kernels_jit.linear.column_products import dense_products, sparse_moments, sparse_products
+from kernels_jit.linear.transposition import transposed
 from kernels_jit.runtime import map_jobs
 
 # Costs count the entries that a sweep could read meanwhile.
@@ -41,14 +42,14 @@ class SparseColumns:
     """One transposed copy of the entries, from which a working set takes no more than its columns' bounds."""
 
     def __init__(self, X: Features) -> None:
-        self.rows, transposed = X.shape[0], X.tocsc()
-        transposed.data = transposed.data.astype(np.float64, copy=False)
-        self._starts = transposed.indptr.astype(np.int64)
-        self.shift = np.zeros(X.shape[1])
-        self._transposed, self._matrix = transposed.T, compressed_arrays(transposed)
+        self._matrix, self._order = transposed(compressed_arrays(X), X.shape[1])
+        self.rows, self.shift, self._starts = X.shape[0], np.zeros(X.shape[1]), self._matrix.starts.astype(np.int64)
+        self._transposed = sparse.csr_array(tuple(self._matrix), X.shape[::-1])
 
     def products(self, factors: Array) -> Array:
-        return sparse_products(self._matrix, np.ascontiguousarray(factors))
+        out = np.empty((len(factors), len(self.shift)))
+        sparse_products(self._matrix, self._order, np.ascontiguousarray(factors), out)
+        return out
 
     def select(self, output: Array, columns: Array) -> Coordinates:
         values, rows, _ = self._matrix
@@ -136,9 +137,7 @@ def combination(X: ColumnStore, coefficients: Array) -> Array:
     """coefficients @ Xᵀ, from the columns of the non-zero ones alone."""
     outputs, places = len(coefficients), np.flatnonzero(coefficients != 0)
     coordinates = X.select(*np.divmod(places, coefficients.shape[1]))
-    nothing, moved = np.zeros((len(places), outputs)), np.zeros(outputs * (X.rows + 1))
+    nothing = np.zeros((len(places), outputs))
     plain = Curvature(np.ones((outputs, X.rows)), np.empty((0, X.rows)), nothing, nothing)
     changes = coefficients[np.divmod(places, coefficients.shape[1])]
-    for batch in batches(coordinates, np.arange(len(places))):
-        add_moves(coordinates, plain, batch, changes, moved)
-    return moved[:-outputs].reshape(outputs, X.rows)
+    return moves_of(coordinates, plain, np.arange(len(places)), changes)[:-outputs].reshape(outputs, X.rows)

@@ -17,7 +17,7 @@ from fastclf._solvers.linear.penalty import Penalty
 from fastclf._solvers.newton.curvature import MOST_PREDICTED
 from fastclf._solvers.stopping import Stopping
 from fastclf._typing import Array
-from kernels_jit.linear.column_descent import Curvature, add_moves, fill_gram_rows, measure_columns, sweep_columns
+from kernels_jit.linear.column_descent import Curvature, fill_gram_rows, measure_columns, moves_of, sweep_columns
 
 WORKING_GRAM = Route("a working set's Gram matrix")
 
@@ -85,8 +85,7 @@ class ColumnDescent:
         size, outputs = len(columns), len(own)
         cross, squares = np.empty((size, outputs)), np.empty(size)
         self._batches = batches(self._X, np.arange(size), outputs)
-        for batch in self._batches:
-            measure_columns(self._X, Curvature(own, shares, cross, cross), batch, squares)
+        measure_columns(self._X, Curvature(own, shares, cross, cross), squares)
         self._H = Curvature(own, shares, cross, cross @ inverse)
         self.diagonal = np.maximum(squares - (cross * self._H.means).sum(axis=1), 1e-14 * squares)
         self._moved = np.zeros(own.size + bool(len(shares)) * X.rows + outputs)
@@ -164,8 +163,8 @@ class ColumnDescent:
         w, moved = mix / mix.sum() @ points, mix / mix.sum() @ moves
         # The penalty has a corner at zero, so a coefficient that would cross stops there.
         flipped = np.flatnonzero(np.sign(w) != np.sign(self._w))
-        for batch in batches(self._X, flipped):
-            add_moves(self._X, self._H, batch, -w, moved)
+        if len(flipped):
+            moved += moves_of(self._X, self._H, flipped, -w)
         w[flipped] = 0
         decrease = self._value(self._w, self._moved) - self._value(w, moved)
         if not decrease > 0:

@@ -20,9 +20,11 @@ from kernels_jit.linear.gradient_step import Examples, gradient_step, linear_sco
 from kernels_jit.linear.losses import SOFTMAX_DIAGONAL
 from kernels_jit.linear.moments import upper_moments, weighted_moments, weighted_squares
 from kernels_jit.rows import Matrix
+from kernels_jit.runtime import map_jobs
 
 NARROW_SOFTMAX = 20  # coefficients of a class
 _FLOAT32_RANGE = 1e10
+_JOB_ELEMENTS = 100_000
 SEPARATION = (
     "The classes are separable, wholly or in part, and under separation the loss has no minimum: the "
     "coefficients would grow without end. Use a finite C."
@@ -47,6 +49,12 @@ def _pieces(chunk: Chunk, outputs: int) -> Iterator[Chunk]:
     """Runs of rows so short that they may hold a number for each row and output."""
     rows, each = len(chunk.labels), PIECE_ELEMENTS if outputs == 1 else -(-PIECE_ELEMENTS // (4 * outputs))
     return iter([chunk]) if rows <= each else (chunk.take(slice(top, top + each)) for top in range(0, rows, each))
+
+
+def _added(total: Array, more: Array) -> Array:
+    workers = len(total) if total[0].size > _JOB_ELEMENTS else 1
+    list(map_jobs(lambda k: np.add(total[k], more[k], out=total[k]), range(len(total)), workers))
+    return total
 
 
 @dataclass(frozen=True)
@@ -202,7 +210,7 @@ class Objective:
             if piece.weights is not None:
                 curvatures *= piece.weights
             sums = moments(X, self.centre, np.multiply(curvatures, self.sample_scale, order="C"))
-            total = sums if total is None else np.add(sums, total, out=sums)
+            total = sums if total is None else _added(sums, total)
         return np.asarray(total)
 
     def _sum_curvatures(self, theta: Array, first: Array, second: Array, moments: Callable[..., Array]) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from fastclf._features import LARGEST_VALUE, check_values, read_only
+from fastclf._features import LARGEST_VALUE, check_values, read_only, rows_of
 from fastclf._typing import Array, Features
 from kernels_jit.guards import all_within
 from kernels_jit.neighbors.distance import Metric
@@ -36,7 +36,7 @@ def dense_rows(X: Features, metric: Metric, dtype: DTypeLike = np.float64) -> Ar
     if sparse.issparse(X):
         X = X.toarray()
     if not metric.cosine:
-        return read_only(X.astype(dtype, copy=False))
+        return read_only(X if X.dtype == dtype else rows_of(X, np.arange(len(X)), dtype))
     units = np.empty(X.shape)
     unit_scales(StoredRows.of(read_only(X)).X, units)
     return read_only(units)

@@ -7,6 +7,7 @@ import numpy as np
 from fastclf._solvers.factors.cholesky import UNDERFLOW, DampedCholesky
 from fastclf._solvers.linear.objective import Objective, Point
 from fastclf._typing import Array
+from kernels_jit.linear.substitution import substitute
 from kernels_jit.runtime import map_jobs
 
 MOST_PREDICTED = 100  # decrease over the objective, which cannot fall below zero
@@ -61,13 +62,19 @@ class BlockPreconditioner:
         blocks = objective.hessian_blocks(point.theta, 1 if alike else len(point.theta), rows)
         diagonal = np.broadcast_to(finite(blocks[:, places, places], objective), point.theta.shape)
         self.diagonal = floored(np.maximum(diagonal, least), point)
-        blocks[:, places, places] = self.diagonal[: len(blocks)]
-        for block in blocks if rows < objective.rows else ():
-            _shrink(block, len(places) * (1 / rows - 1 / objective.rows))
-        blocks[:, places, places] = self.diagonal[: len(blocks)]
-        blocks[:, -1, -1] *= objective.has_intercept
-        self._factors = list(map_jobs(DampedCholesky, list(blocks)))
+        self._uppers, self._is_curved = np.empty(blocks.shape), np.empty(blocks.shape[:2], bool)
+
+        def factor(k: int) -> None:
+            np.fill_diagonal(block := blocks[k], self.diagonal[k])
+            if rows < objective.rows:
+                _shrink(block, len(places) * (1 / rows - 1 / objective.rows))
+                np.fill_diagonal(block, self.diagonal[k])
+            block[-1, -1] *= objective.has_intercept
+            cholesky = DampedCholesky(block)
+            self._uppers[k], self._is_curved[k] = cholesky.lower.T, ~cholesky.flat
+
+        list(map_jobs(factor, range(len(blocks))))
 
     def solve(self, vector: Array) -> Array:
-        steps = [self._factors[k % len(self._factors)].solve(row) for k, row in enumerate(vector)]
-        return self._objective.constrained(np.array(steps))
+        substitute(self._uppers, steps := np.ascontiguousarray(np.where(self._is_curved, vector, 0)))
+        return self._objective.constrained(steps)

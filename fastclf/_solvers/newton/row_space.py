@@ -6,11 +6,9 @@ with XXᵀ, on vectors with an entry a row, and its line search does not read X 
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.blas import daxpy
 
 from fastclf._features import compressed_arrays, kernel_matrix
 from fastclf._solvers.factors.row_gram import column_bands, row_gram
@@ -20,8 +18,11 @@ from fastclf._solvers.newton.truncated_newton import TruncatedNewton
 from fastclf._solvers.stopping import Stopping
 from fastclf._sources.source import Chunk, MemorySource, in_memory
 from fastclf._typing import Array, Features
+from kernels_jit.linear.column_products import sparse_products
 from kernels_jit.linear.gradient_step import linear_scores
 from kernels_jit.linear.row_space import RowProducts, loss_along, padded_rows
+from kernels_jit.linear.transposition import transposed
+from kernels_jit.linear.vectors import mix, row_dots
 
 _STEPS_AN_ITERATION = 10
 _MOST_ITERATIONS = 30  # a problem that needs more is ill-conditioned, and Newton's method suits it better
@@ -54,20 +55,34 @@ def suits_row_space(objective: Objective) -> bool:
     return bool(values @ values * heaviest < _MOST_SCALE * objective.ridge)
 
 
-def _row_products(X: Features, outputs: int, length: int) -> Callable[[Array], Array]:
-    """A function that multiplies each row of a matrix by XXᵀ. Elements beyond X's rows give zero."""
-    if sparse.issparse(X):
-        columns = X.tocsc()
+class _SparseRows:
+    def __init__(self, X: Features, outputs: int, length: int) -> None:
         # In order of length, the CPU foresees where each column ends.
-        columns = columns[:, np.argsort(np.diff(columns.indptr), kind="stable")]
-        return RowProducts(compressed_arrays(columns), outputs, length).times
-    gram = np.pad(row_gram(X, np.zeros(X.shape[1])), (0, length - len(X)))
-    return lambda vectors: vectors @ gram
+        self._columns, self._order = transposed(compressed_arrays(X), X.shape[1], by_length=True)
+        self._products = RowProducts(self._columns, outputs, length)
+
+    def gram_times(self, vectors: Array) -> Array:
+        """vectors @ XXᵀ. Elements beyond X's rows give zero."""
+        return self._products.times(vectors)
+
+    def combined(self, factors: Array) -> Array:
+        """factors @ X, with a spare last column. Factors beyond X's rows are ignored."""
+        out = np.empty((len(factors), len(self._order) + 1))
+        sparse_products(self._columns, self._order, factors, out)
+        return out
 
 
-def _combined_rows(factors: Array, X: Features) -> Array:
-    """factors @ X, without a float64 copy of all of dense X."""
-    return factors @ X if sparse.issparse(X) else np.hstack([factors @ X[:, band] for band in column_bands(X.shape[1])])
+class _DenseRows:
+    def __init__(self, X: Features, length: int) -> None:
+        self._X, self._gram = X, np.pad(row_gram(X, np.zeros(X.shape[1])), (0, length - len(X)))
+
+    def gram_times(self, vectors: Array) -> Array:
+        return vectors @ self._gram
+
+    def combined(self, factors: Array) -> Array:
+        # Band by band, without a float64 copy of all of X.
+        bands = [factors[:, : len(self._X)] @ self._X[:, band] for band in column_bands(self._X.shape[1])]
+        return np.hstack([*bands, np.empty((len(factors), 1))])
 
 
 class _RowSpan:
@@ -79,15 +94,16 @@ class _RowSpan:
     def __init__(self, objective: Objective, chunk: Chunk, start: Array | None) -> None:
         X, outputs, self.rows = chunk.X, objective.loss.outputs, objective.rows
         start = None if start is None else objective.constrained(start)
-        self._X, self._objective, self._start = X, objective, start
+        self._objective, self._start = objective, start
         length = padded_rows(self.rows + 2)
         self.labels, self.weights = np.zeros((2, length))
         self.labels[: self.rows] = chunk.labels
         self.weights[: self.rows] = 1 if chunk.weights is None else chunk.weights
         # Centring takes out the largest eigenvalue, which the intercept makes needless.
-        self._shares = self.weights / self.weights.sum() * objective.has_intercept
-        self._means = _combined_rows(self._shares[: self.rows], X)
-        self._products = _row_products(X, outputs, length)
+        self._shares = self.weights[None] / self.weights.sum() * objective.has_intercept
+        self._is_row = (np.arange(length) < self.rows).astype(np.float64)[None]
+        self._X = _SparseRows(X, outputs, length) if sparse.issparse(X) else _DenseRows(X, length)
+        self._means = self._X.combined(self._shares)[0, :-1]
         self.first = np.zeros((outputs, length))
         self._start_image = np.zeros((outputs, length))
         if start is not None:
@@ -96,38 +112,42 @@ class _RowSpan:
             self._start_image[:, _START], self.first[:, _START] = np.einsum("kj,kj->k", theta, theta), 1
             self.first[:, _INTERCEPT] = start[:, -1] + start[:, :-1] @ (self._means - objective.centre)
 
+    def row_sums(self, vector: Array) -> Array:
+        return row_dots(vector, self._is_row)
+
     def _centred(self, vector: Array) -> Array:
-        return vector - np.outer(vector[:, : self.rows].sum(axis=1), self._shares)
+        return mix(1, vector, -self.row_sums(vector), self._shares, np.empty(vector.shape))
 
     def image(self, vector: Array) -> Array:
-        image = self._products(self._centred(vector))
-        image[:, : self.rows] -= (image @ self._shares)[:, None]
+        image = self._X.gram_times(self._centred(vector))
+        mix(1, image, -row_dots(image, self._shares), self._is_row, image)
         if self._start is not None:
-            image[:, : self.rows] += vector[:, [_START]] * self._start_image[:, : self.rows]
-            image[:, _START] = np.einsum("ki,ki->k", vector, self._start_image)
+            mix(1, image, vector[:, _START], self._start_image, image)
+            image[:, _START] = row_dots(vector, self._start_image)
         image[:, _INTERCEPT] = vector[:, _INTERCEPT]
         return image
 
     def theta(self, vector: Array) -> Array:
-        theta = np.empty((len(vector), len(self._means) + 1))
-        theta[:, :-1] = _combined_rows(self._centred(vector)[:, : self.rows], self._X)
+        theta = self._X.combined(self._centred(vector))
         if self._start is not None:
             theta[:, :-1] += vector[:, [_START]] * self._start[:, :-1]
         theta[:, -1] = vector[:, _INTERCEPT] + theta[:, :-1] @ (self._objective.centre - self._means)
+        # The coefficients sum to zero over the classes as the gradients do, but the intercepts are preconditioned.
+        theta[:, -1:] = self._objective.constrained(theta[:, -1:])
         return theta
 
 
 def _scores(image: Array) -> Array:
-    return image + image[:, [_INTERCEPT]]
+    return mix(1, image, image[:, _INTERCEPT], np.ones((1, image.shape[1])), np.empty(image.shape))
+
+
+def _inner(vector: Array, image: Array) -> float:
+    return float(row_dots(vector, image).sum())
 
 
 def _penalised(vector: Array, image: Array) -> float:
     """The inner product of the coefficients, without the intercepts."""
-    return float(np.vdot(vector, image) - vector[:, _INTERCEPT] @ image[:, _INTERCEPT])
-
-
-def _add(total: Array, factor: float, vector: Array) -> None:
-    daxpy(vector.ravel(), total.ravel(), a=factor)
+    return _inner(vector, image) - float(vector[:, _INTERCEPT] @ image[:, _INTERCEPT])
 
 
 class _ConjugateGradients:
@@ -141,27 +161,28 @@ class _ConjugateGradients:
         self._gradient, self._size, self._length = np.zeros_like(self.point), math.inf, 1 / self._ridge
 
     def _loss_at(self, moves: Array, length: float) -> Array:
+        """The loss and its slope."""
         span = self._span
-        return loss_along(self._code, self._scores, moves, length, span.labels, span.weights, self._derivatives)
+        totals = loss_along(self._code, self._scores, moves, length, span.labels, span.weights, self._derivatives)
+        self._derivative_sizes = totals[2:]
+        return totals[:2]
 
     def choose_direction(self) -> float:
         """Returns the gap."""
-        span, gradient = self._span, self._ridge * self.point
-        gradient += self._derivatives
+        span, gradient = self._span, mix(self._ridge, self.point, 1, self._derivatives, np.empty(self.point.shape))
         image = span.image(gradient)
         # An intercept's curvature is about ½ Σ|∂loss/∂score|. Preconditioning brings that down to 4 × ridge.
-        image[:, _INTERCEPT] = self._derivatives.sum(axis=1) * self._has_intercept
-        curvatures = np.abs(self._derivatives).sum(axis=1) / 2 + 1e-300
+        image[:, _INTERCEPT] = span.row_sums(self._derivatives) * self._has_intercept
+        curvatures = self._derivative_sizes / 2 + 1e-300
         gradient[:, _INTERCEPT] = 4 * self._ridge * image[:, _INTERCEPT] / curvatures
-        size = float(np.vdot(gradient, image))
-        beta = max(0.0, (size - float(np.vdot(self._gradient, image))) / self._size)
-        self._slope = beta * float(np.vdot(self._direction, image)) - size
+        size = _inner(gradient, image)
+        beta = max(0.0, (size - _inner(self._gradient, image)) / self._size)
+        self._slope = beta * _inner(self._direction, image) - size
         if not self._slope < -size / 2:
             beta, self._slope = 0.0, -size
         image[:, _INTERCEPT] = gradient[:, _INTERCEPT]
         for vector, ascent in (self._direction, gradient), (self._image, image):
-            vector *= beta
-            vector -= ascent
+            mix(beta, vector, -1, ascent, vector)
         self._gradient, self._size = gradient, size
         return math.sqrt(abs(size) / self._ridge / self.value)
 
@@ -186,8 +207,8 @@ class _ConjugateGradients:
                 length = low + (high - low) * (0.5 if trial % 3 == 2 else low_slope / (low_slope - high_slope))
         else:
             return False
-        _add(self.point, length, self._direction)
-        _add(self._scores, length, moves)
+        mix(1, self.point, length, self._direction, self.point)
+        mix(1, self._scores, length, moves, self._scores)
         self._squares += length * (2 * cross + length * curvature)
         self.value, self._length = loss + ridge * self._squares / 2, length
         return True
@@ -205,7 +226,7 @@ def descend_row_space(objective: Objective, start: Array | None, stopping: Stopp
         if gap <= _LEAST_GAP and stopping.tol < _LEAST_GAP:
             break
         if gap <= stopping.tol or stopping.exhausted(steps // _STEPS_AN_ITERATION):
-            return Solution(objective.constrained(span.theta(descent.point)), iterations)
+            return Solution(span.theta(descent.point), iterations)
         if not descent.step():
             break
     return descend(TruncatedNewton(objective, stopping), span.theta(descent.point), stopping, iterations)

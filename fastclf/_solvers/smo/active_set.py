@@ -10,7 +10,9 @@ from fastclf._typing import Array
 from kernels_jit.simd.target import padded_length
 from kernels_jit.svm.smo import Subproblem
 from kernels_jit.svm.working_set import DualVariables, MoveCosts, Quota, check_kkt, choose_working_set, solve_subproblem
-from kernels_jit.tile.packing import aligned_empty
+from kernels_jit.tile.packing import aligned_empty, aligned_zeros
+
+_START_MULTIPLE = 32  # whole vectors on every CPU
 
 
 class ActiveSet:
@@ -18,7 +20,7 @@ class ActiveSet:
 
     def __init__(self, rows: Array, duals: DualVariables, epsilon: float) -> None:
         self.rows, self.epsilon = rows, epsilon
-        room = np.zeros((6, padded_length(len(rows))))
+        room = aligned_zeros((6, padded_length(len(rows))))
         room[:4, : len(rows)] = duals
         self.padded, self._costs = DualVariables(*room[:4]), MoveCosts(*room[4:])
         self.duals = DualVariables(*room[:4, : len(rows)])
@@ -48,10 +50,11 @@ class ActiveSet:
         """The places of the next working set's variables."""
         self._rounds += 1
         # Steps of the golden ratio spread the starts evenly, however many rounds there are.
-        start, marks = int(self._rounds * 0.6180339887 % 1 * len(self)), np.zeros(len(self), bool)
+        start = int(self._rounds * 0.6180339887 % 1 * len(self)) // _START_MULTIPLE * _START_MULTIPLE
+        marks = np.zeros(len(self._costs.up), bool)
         heap = np.empty(quota.worst), np.empty(quota.worst, np.int64)
         choose_working_set(self._costs, self._max_up, self._min_down, quota, start, *heap, marks)
-        return np.flatnonzero(marks)
+        return np.flatnonzero(marks[: len(self)])
 
     def improve(self, places: Array, K: Array, goal: float, most: int) -> tuple[Array, int]:
         """Run SMO on a working set. Returns the change in its β and the steps. The caller updates the gradient."""
@@ -59,9 +62,8 @@ class ActiveSet:
         steps = solve_subproblem(self.padded, self.epsilon, self._middle, places, K, sub, np.arange(len(K)), goal, most)
         if steps == most:
             step_free_variables(sub, K)
-        change = sub.beta - self.duals.beta[places]
-        self.duals.beta[places] = sub.beta
-        return change, steps
+        before, self.duals.beta[places] = self.duals.beta[places], sub.beta
+        return sub.beta - before, steps
 
     def intercept(self) -> float:
         """The free variables' mean gradient, or else the middle of the range that the others allow."""

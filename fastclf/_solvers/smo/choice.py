@@ -7,6 +7,7 @@ import numpy as np
 
 from fastclf._gram.interface import Gram
 from fastclf._routes import Route
+from fastclf._solvers.smo.cache_budget import CacheBudget
 from fastclf._solvers.stopping import Stopping
 from fastclf._typing import Array
 
@@ -38,6 +39,7 @@ class DualPlan(NamedTuple):
     primal_rows: float
     cached_share: float  # kernel rows are cached if the cache holds this share of them
     final: bool = True  # fits that only score get no history, and no float64 check where float32 reaches `tol`
+    budget: CacheBudget | None = None  # where decompositions run side by side
 
 
 def choose_plan(gram: Gram, stopping: Stopping, cache_bytes: float, shrinking: bool, has_epsilon: bool) -> DualPlan:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastclf._jobs import serial_blas
 from fastclf._solvers.history import MOST_PROBLEMS, History
+from fastclf._solvers.smo.cache_budget import CacheBudget
 from fastclf._solvers.smo.choice import DualPlan
 from fastclf._solvers.smo.decomposition import make_feasible
 from fastclf._solvers.smo.finishing import FinishedDecomposition
@@ -17,6 +18,8 @@ from kernels_jit.runtime import map_jobs, usable_threads
 from kernels_jit.svm.side_by_side import CHECKPOINTS, DualBatch
 
 PrimalPlanes = list[dict[int, Array]]  # by [stage][problem]: w and the intercept, where the primal problem was solved
+
+_USUAL_SHARE = 1 / 10  # of the kernel values that a problem could keep
 
 
 def solve_batch(plan: DualPlan, batch: DualBatch) -> PrimalPlanes:
@@ -63,14 +66,19 @@ def _decompose_all(plan: DualPlan, batch: DualBatch, planes: PrimalPlanes, unfin
         paths = [stages] if shares_rows else np.split(stages, np.flatnonzero(batch.growth[stages[1:]] == 0) + 1)
         jobs += [(t, path.tolist(), shares_rows) for path in paths]
     size = int(sizes[unfinished.any(axis=0)].max())
-    # Fewer workers rather than a smaller cache for each, so that the result does not depend on the threads.
-    workers = min(usable_threads(), len(jobs), int(plan.cache_bytes / most_bytes(plan, size)))
+    workers = min(usable_threads(), len(jobs), int(plan.cache_bytes / (_USUAL_SHARE * most_bytes(plan, size))))
     concurrent = size <= plan.concurrent_rows and workers >= max(2, usable_threads() / 4)
+
+    budget = CacheBudget(plan.cache_bytes) if concurrent else None
 
     def run(job: tuple[int, list[int], bool]) -> None:
         number = numbers[job[0]] if job[0] < len(numbers) else None
         own = (stopping.silent() if concurrent else stopping).on_problem(number)
-        _decompose(plan._replace(stopping=own), batch, planes, *job)
+        try:
+            _decompose(plan._replace(stopping=own, budget=budget), batch, planes, *job)
+        finally:
+            if budget:
+                budget.release()
 
     if concurrent:
         with serial_blas():

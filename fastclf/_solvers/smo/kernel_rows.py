@@ -9,6 +9,7 @@ from fastclf._gram.interface import GramColumns
 from fastclf._solvers.smo.active_set import ActiveSet
 from fastclf._solvers.smo.choice import DualPlan
 from fastclf._typing import Array
+from kernels_jit.runtime import thread_limit, usable_threads
 from kernels_jit.simd.target import lanes_of, padded_length
 from kernels_jit.svm.stored_rows import subtract_stored, take_submatrix
 from kernels_jit.svm.working_set import Quota
@@ -54,7 +55,18 @@ class KernelRows:
         self._gram, self._active, self._dtype = plan.gram, active, dtype
         self._columns, self._lanes = plan.gram.columns(active.rows, dtype), lanes_of(dtype)
         self._size = min(most, _LARGEST_SIZE, max(_LEAST_SIZE, math.isqrt(int(most_bytes / np.dtype(dtype).itemsize))))
-        self._room = aligned_empty((self._size * (self._size + self._lanes),), dtype)  # reused, to spare page faults
+        self._budget, self._most_used = plan.budget, 0
+        if self._budget:
+            self._budget.release()
+        self._drop_values()
+
+    def _drop_values(self) -> None:
+        """The system hands over pages only as they are used. They are then reused, to spare page faults."""
+        self._room = aligned_empty((self._size * (self._size + self._lanes),), self._dtype)
+
+    def _kept_values(self, places: Array) -> int:
+        """Those beside the submatrix, once it is formed."""
+        return 0
 
     def _violators(self) -> int:
         return self._VIOLATORS
@@ -73,6 +85,12 @@ class KernelRows:
     def submatrix(self, places: Array) -> Array:
         """The kernel matrix of these active variables, with finite padding to a whole number of vectors."""
         width = -(-len(places) // self._lanes) * self._lanes
+        if self._budget:
+            self._most_used = max(self._most_used, len(places) * width)
+            size = (self._most_used + self._kept_values(places)) * self._room.itemsize
+            if not self._budget.hold(size):
+                self._drop_values()
+                self._budget.wait_for(2 * size)  # with room to grow, so that this stays rare
         self._fill(places, K := self._room[: len(places) * width].reshape(len(places), width))
         return K
 
@@ -94,11 +112,20 @@ class _CachedRows(KernelRows):
 
     def __init__(self, plan: DualPlan, active: ActiveSet, dtype: DTypeLike) -> None:
         capacity = max(self._LEAST_ROWS, min(_capacity(plan, len(active), dtype), len(active)))
-        super().__init__(plan, active, dtype, capacity, _SUBMATRIX_SHARE * plan.cache_bytes)
-        # The system hands over zeroed pages only as they are used.
-        self._stored = np.zeros((capacity, len(active.padded.gradient)), dtype)
         self._slots, self._owners = np.full(len(active) + 1, -1), np.full(capacity, -1)
-        self._last_used, self._round, self.gains_by_shrinking = np.zeros(capacity, np.int64), 0, False
+        self._last_used, self.gains_by_shrinking = np.zeros(capacity, np.int64), False
+        self._round = self._filled = 0
+        super().__init__(plan, active, dtype, capacity, _SUBMATRIX_SHARE * plan.cache_bytes)
+
+    def _drop_values(self) -> None:
+        """Rows keep their slots, so that the working sets stay the same."""
+        super()._drop_values()
+        self._stored = np.zeros((len(self._owners), len(self._active.padded.gradient)), self._dtype)
+        self._is_computed = np.zeros(len(self._owners), bool)
+
+    def _kept_values(self, places: Array) -> int:
+        rows = self._filled + int(np.count_nonzero(self._slots[places] < 0))
+        return min(rows, len(self._stored)) * self._stored.shape[1]
 
     def _violators(self) -> int:
         """A round costs the free variables' number squared, so the rounds must not grow in proportion to it too."""
@@ -113,13 +140,22 @@ class _CachedRows(KernelRows):
         self._last_used[slots[slots >= 0]] = self._round
         missing = places[slots < 0]
         if len(missing):
-            taken = np.argsort(self._last_used, kind="stable")[: len(missing)]
+            if self._filled + len(missing) <= len(self._owners):
+                taken = np.arange(self._filled, self._filled + len(missing))
+            else:
+                taken = np.argsort(self._last_used, kind="stable")[: len(missing)]
+            self._filled += len(missing)
             self._slots[self._owners[taken]] = -1  # an empty slot's owner is the spare last entry
             self._slots[missing], self._owners[taken], self._last_used[taken] = taken, missing, self._round
-            self._columns.store(self._active.rows[missing], self._stored, taken)
+            self._is_computed[taken], slots = False, self._slots[places]
             # Shrinking drops the cache, which is a loss until the cache is full.
             self.gains_by_shrinking = len(self._owners) < len(self._active) and bool(self._owners[-1] >= 0)
-        take_submatrix(self._stored, self._slots[places], places, K)
+        if len(absent := slots[~self._is_computed[slots]]):
+            # The cores of those who wait for memory are free.
+            with thread_limit(usable_threads() + (self._budget.waiting if self._budget else 0)):
+                self._columns.store(self._active.rows[self._owners[absent]], self._stored, absent)
+            self._is_computed[absent] = True
+        take_submatrix(self._stored, slots, places, K)
 
     def apply(self, places: Array, change: Array) -> None:
         moved = np.flatnonzero(change)

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.tree.layout import (
     COUNT,
@@ -19,9 +18,10 @@ from kernels_jit.neighbors.tree.layout import (
     TINY_VALUE,
     Tree,
 )
-from kernels_jit.neighbors.tree.splits import split_node
+from kernels_jit.neighbors.tree.root import follow_cuts
+from kernels_jit.neighbors.tree.splits import CUT_FIELDS, split_node
 from kernels_jit.rows import Array
-from kernels_jit.runtime import claimed, jit
+from kernels_jit.runtime import claimed, jit, usable_threads
 from kernels_jit.runtime.threads import BATCH_COST
 from kernels_jit.simd.memory import load, prefetch
 from kernels_jit.simd.vector import OCTET, absolute, if_above, lane_max, lane_min, maximum, minimum, octet_zero
@@ -29,19 +29,27 @@ from kernels_jit.tile.packing import aligned_empty
 
 # The costs of one row at one level, of copying one element, and of one level's Python.
 _ROW_COST, _ELEMENT_COST, _LEVEL_COST = 150, 40, 2e6
+_LARGE_ROOT, _ROOT_SAMPLE = 1 << 14, 1 << 10
 
 
 @jit("parallel")
 def _split_level(
-    queue: Array, workers: int, X: Array, order: Array, buffer: Array, nodes: Array, by_value: bool, children: Array
+    queue: Array,
+    worker: int,
+    X: Array,
+    order: Array,
+    buffer: Array,
+    nodes: Array,
+    by_value: bool,
+    children: Array,
+    cuts: Array,
 ) -> None:
-    for _ in prange(workers):
-        spent = 0
-        for node in claimed(queue):
-            split_node(X, order, buffer, nodes[node, FIRST], nodes[node, COUNT], by_value, children[node])
-            spent += nodes[node, COUNT] * _ROW_COST
-            if spent > BATCH_COST:
-                break
+    spent = 0
+    for node in claimed(queue):
+        split_node(X, order, buffer, nodes[node, FIRST], nodes[node, COUNT], by_value, children[node], cuts[worker])
+        spent += nodes[node, COUNT] * _ROW_COST
+        if spent > BATCH_COST:
+            break
 
 
 @jit("inline")
@@ -86,27 +94,45 @@ def _finish_child(X: Array, tree: Tree, node: int, lane: int) -> None:
 
 
 @jit("parallel")
-def _finish_level(queue: Array, workers: int, X: Array, tree: Tree, first: int) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            for lane in range(OCTET):
-                _finish_child(X, tree, first + task, lane)
+def _finish_level(queue: Array, worker: int, X: Array, tree: Tree, first: int) -> None:
+    for task in claimed(queue):
+        for lane in range(OCTET):
+            _finish_child(X, tree, first + task, lane)
+
+
+def _split_nodes(X: Array, order: Array, buffer: Array, nodes: Array, by_value: bool) -> tuple[Array, Array]:
+    """The nodes' children, and the cuts of the last node that the first worker split."""
+    children, cuts = np.zeros((len(nodes), OCTET, FIELDS), np.int64), np.empty((usable_threads(), OCTET, CUT_FIELDS))
+    _split_level.run(len(nodes), nodes[:, COUNT].sum() * _ROW_COST, X, order, buffer, nodes, by_value, children, cuts)
+    return children, cuts[0]
+
+
+def _split_root(X: Array, order: Array, buffer: Array) -> Array:
+    stride = len(order) // _ROOT_SAMPLE if len(order) >= _LARGE_ROOT else 1
+    # Irregular steps, so that periodic data does not mislead it.
+    sample = order if stride == 1 else order[np.arange(_ROOT_SAMPLE) * stride + np.arange(_ROOT_SAMPLE) ** 2 % stride]
+    root = np.zeros((1, FIELDS), np.int64)
+    root[0, COUNT] = len(sample)
+    children, cuts = _split_nodes(X, sample, buffer, root, True)
+    if stride > 1:
+        order[:] = follow_cuts(X, order, cuts, children[0])
+    return children
 
 
 def _split_levels(X: Array, order: Array) -> list[Array]:
     """The children of each level's nodes, which are numbered level by level."""
     levels: list[Array] = []
-    nodes, buffer, numbered = np.zeros((1, FIELDS), np.int64), np.empty_like(order), 1
-    nodes[0, COUNT] = len(order)
-    while len(nodes):
-        children, cost = np.zeros((len(nodes), OCTET, FIELDS), np.int64), nodes[:, COUNT].sum() * _ROW_COST
-        _split_level.run(len(nodes), cost, X, order, buffer, nodes, len(levels) < SPLIT_LEVELS, children)
+    buffer, numbered = np.empty_like(order), 1
+    children = _split_root(X, order, buffer)
+    while True:
         levels.append(children)
         flat = children.reshape(-1, FIELDS)
         inner = np.flatnonzero(flat[:, KIND] == INNER)
         flat[inner, TARGET] = np.arange(numbered, numbered + len(inner))
         nodes, numbered = flat[inner], numbered + len(inner)
-    return levels
+        if not len(nodes):
+            return levels
+        children = _split_nodes(X, order, buffer, nodes, len(levels) < SPLIT_LEVELS)[0]
 
 
 def build_tree(X: Array, rows: Array) -> Tree:

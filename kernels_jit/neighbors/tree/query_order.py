@@ -1,7 +1,6 @@
 """Sorting queries by the subtree that they fall in, so that consecutive ones find their leaves in the cache."""
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.tree.layout import COUNT, FIRST, INNER, KIND, TARGET, Tree
 from kernels_jit.neighbors.tree.reduced_distances import reduced_distances
@@ -29,11 +28,10 @@ def _nearest_subtree(norm: float, children: Array, boxes: Array, query: Array) -
 
 
 @jit("parallel")
-def _locate(queue: Array, workers: int, norm: float, tree: Tree, queries: Array, keys: Array) -> None:
-    for _ in prange(workers):
-        for task in claimed(queue):
-            for q in range(task * _TASK_QUERIES, min((task + 1) * _TASK_QUERIES, len(keys))):
-                keys[q] = _nearest_subtree(norm, tree.children, tree.boxes, queries[q]) * _KEYS // len(tree.order)
+def _locate(queue: Array, worker: int, norm: float, tree: Tree, queries: Array, keys: Array) -> None:
+    for task in claimed(queue):
+        for q in range(task * _TASK_QUERIES, min((task + 1) * _TASK_QUERIES, len(keys))):
+            keys[q] = _nearest_subtree(norm, tree.children, tree.boxes, queries[q]) * _KEYS // len(tree.order)
 
 
 def query_order(norm: float, tree: Tree, queries: Array) -> Array:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import prange
 
 from kernels_jit.neighbors.distance import Metric, distance_cost
 from kernels_jit.neighbors.heaps import NO_ROW, NeighborHeaps, empty_heaps, push_cost
@@ -52,7 +51,7 @@ def _search_task(
 @jit("parallel")
 def _search(
     queue: Array,
-    workers: int,
+    worker: int,
     metric: Metric,
     plan: TreePlan,
     tree: Tree,
@@ -61,12 +60,11 @@ def _search(
     rows: Array,
     work: Array,
 ) -> None:
-    for worker in prange(workers):
-        spent = 0.0
-        for task in claimed(queue):
-            spent += _search_task(task, metric, plan, tree, queries, heaps, rows[worker], work[task])
-            if spent > BATCH_COST:
-                break
+    spent = 0.0
+    for task in claimed(queue):
+        spent += _search_task(task, metric, plan, tree, queries, heaps, rows[worker], work[task])
+        if spent > BATCH_COST:
+            break
 
 
 def _plan(metric: Metric, tree: Tree, queries: Array, heaps: NeighborHeaps) -> TreePlan:
@@ -98,7 +96,7 @@ def small_batch_traversal(metric: Metric, tree: Tree, k: int) -> tuple[int, Call
     worst = len(tree.order) * (plan.refine_cost + metric.width * _ELEMENT_COST)
     max_queries = max(1, int(min(TINY_COST / _query_cost(metric, k, plan.refine_cost), _TASK_COST / worst)))
     buffer = np.empty(example.shape)
-    entry = with_fixed_types(_search.serial, new_queue(0, 1), 1, metric, plan, tree, example, one_heap, buffer, buffer)
+    entry = with_fixed_types(_search.entry, new_queue(0, 1), (metric, plan, tree, example, one_heap, buffer, buffer))
     numbers, starts = np.arange(max_queries), np.arange(max_queries + 1) * k
 
     def search(queries: Array, distances: Array, indices: Array) -> None:
@@ -107,7 +105,7 @@ def small_batch_traversal(metric: Metric, tree: Tree, k: int) -> tuple[int, Call
             array.fill(start)
         heaps = NeighborHeaps(distances.ravel(), indices.ravel(), starts, radii, one_heap.counts)
         row, work = np.empty(example.shape), np.zeros((1, OCTET))
-        entry()(new_queue(0, 1), 1, metric, one_task, tree, queries, heaps, row, work)
+        entry()(new_queue(0, 1), (metric, one_task, tree, queries, heaps, row, work))
 
     return max_queries, search
 

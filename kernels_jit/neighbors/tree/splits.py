@@ -12,11 +12,13 @@ from kernels_jit.neighbors.tree.layout import COUNT, EQUAL_ROWS, FIRST, INNER, K
 from kernels_jit.neighbors.tree.order_statistics import order_statistic, sixteen_zeros
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
-from kernels_jit.simd.memory import load, prefetch, stack_vectors
+from kernels_jit.simd.memory import clear, load, prefetch, stack_vectors
 from kernels_jit.simd.vector import OCTET, if_above, lane_max, lane_min, spread
 
 _SAMPLE = 2 * OCTET
 _ROWS_AHEAD, _CACHED_BYTES = 64, 1 << 23  # rows of a larger X are prefetched
+# A cut: the child that it divides, its column, and its value; or −1, and the row that those who stay are equal to.
+_SIBLING, _COLUMN, _CUT = range(CUT_FIELDS := 3)
 _OUTER_RANK = 2  # a cut leaves more than so many of the sample on each side, if ties allow
 
 
@@ -81,14 +83,31 @@ def _partition(X: Array, rows: Array, buffer: Array, column: int, cut: float, pi
 
 
 @jit("block")
-def _split(X: Array, rows: Array, buffer: Array) -> tuple[int, bool]:
+def _split(X: Array, rows: Array, buffer: Array, record: Array) -> tuple[int, bool]:
     """Partition the rows in two. Returns the size of the first part, and whether its rows are all equal."""
     _draw_sample(rows, buffer)
     column = _widest_column(X, buffer)
+    cut = buffer[0] if column < 0 else _cut(X, buffer, column)
+    record[_COLUMN], record[_CUT] = column, cut
     if column < 0:
         return _partition(X, rows, buffer, -1, 0.0, buffer[0]), True
     # The `max` proves to the compiler that column ≥ 0, which removes a branch from the loop.
-    return _partition(X, rows, buffer, max(column, 0), _cut(X, buffer, column), 0), False
+    return _partition(X, rows, buffer, max(column, 0), cut, 0), False
+
+
+@jit("block")
+def find_children(X: Array, rows: Array, cuts: Array, lanes: Array) -> None:
+    """The child that each row falls in. `cuts` are those of `split_node`, up to the last child's."""
+    clear(lanes)
+    for lane in range(1, len(cuts)):
+        sibling, column, cut = int(cuts[lane, _SIBLING]), int(cuts[lane, _COLUMN]), cuts[lane, _CUT]
+        if column >= 0:
+            for r in range(np.uint64(len(rows))):
+                moves = (X[np.uint64(rows[r]), np.uint64(column)] > cut) & (lanes[r] == sibling)
+                lanes[r] += (lane - sibling) * moves
+        else:
+            for r in range(np.uint64(len(rows))):
+                lanes[r] += (lane - sibling) * (_differ(X, rows[r], int(cut)) & (lanes[r] == sibling))
 
 
 @jit("block")
@@ -98,8 +117,13 @@ def _set_child(child: Array, order: Array, first: int, count: int, equal: bool) 
 
 
 @jit("block")
-def split_node(X: Array, order: Array, buffer: Array, first: int, count: int, by_value: bool, children: Array) -> None:
-    """Share order[first:first + count] among up to eight children, always splitting the largest that is no leaf."""
+def split_node(
+    X: Array, order: Array, buffer: Array, first: int, count: int, by_value: bool, children: Array, cuts: Array
+) -> None:
+    """Share order[first:first + count] among up to eight children, always splitting the largest that is no leaf.
+
+    cuts[c] records how child c was split off.
+    """
     _set_child(children[0], order, first, count, False)
     buffer, used = buffer[first:], 1
     while used < OCTET:
@@ -110,7 +134,8 @@ def split_node(X: Array, order: Array, buffer: Array, first: int, count: int, by
         if count == 0:
             break
         first = children[largest, FIRST]
-        kept, equal = _split(X, order[first : first + count], buffer) if by_value else (count // 2, False)
+        cuts[used, _SIBLING] = largest
+        kept, equal = _split(X, order[first : first + count], buffer, cuts[used]) if by_value else (count // 2, False)
         _set_child(children[largest], order, first, kept, equal)
         if kept < count:
             _set_child(children[used], order, first + kept, count - kept, False)

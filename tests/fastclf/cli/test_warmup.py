@@ -10,15 +10,16 @@ UNREACHED = """
 import gc, warnings
 from fastclf.cli._warmup_jobs import FAMILIES, FORMATS, warm_up
 from kernels_jit.runtime.cache import DiskCache
+from kernels_jit.runtime import compile_launcher
 from numba.core.dispatcher import Dispatcher
 
 warnings.simplefilter("ignore")
+compile_launcher()
 for family in FAMILIES:
     for form in FORMATS[::2]:
         warm_up(family, form)
 entries = [each for each in gc.get_objects() if issubclass(type(each), Dispatcher) and type(each._cache) is DiskCache]
-names = {entry: entry._cache._name.rpartition("_")[0] for entry in entries}
-print(len(set(names.values())), *set(names.values()) - {names[entry] for entry in entries if entry.signatures})
+print(len(entries), *(entry._cache._name for entry in entries if not entry.signatures))
 """
 READ_LIBSVM = """
 import sys

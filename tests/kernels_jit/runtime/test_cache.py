@@ -17,7 +17,6 @@ def factor():
     return {}
 """
 KERNELS = """
-from numba import prange
 
 from kernels_jit.callee import factor
 from kernels_jit.runtime import claimed, jit
@@ -27,20 +26,18 @@ def scaled(x):
     return x * factor()
 
 @jit("parallel")
-def fill(queue, workers, out):
-    for _ in prange(workers):
-        for task in claimed(queue):
-            out[task] = factor()
+def fill(queue, worker, out):
+    for task in claimed(queue):
+        out[task] = factor()
 """
 SCRIPT = """
 import json, os, pathlib, sys
 import numpy as np
 from kernels_jit.runtime import before_compiling
-from kernels_jit.runtime.queue import new_queue
 from kernels_jit.small import fill, scaled
 
-def filled(twin):
-    twin(new_queue(0, 1), 1, out := np.zeros(1))
+def filled(cost):
+    fill.run(2, cost, out := np.zeros(2))
     return out[0]
 
 def refuse_writes(event, what, folder):
@@ -178,10 +175,10 @@ def test_an_entry_that_can_be_neither_read_nor_replaced_only_costs_a_compile(pro
     assert list(entry.parent.iterdir()) == [entry]
 
 
-def test_twins_have_separate_entries(process, package):
-    assert process("filled(fill.serial)") == [[2, 1]]
-    assert process("filled(fill.parallel)", "filled(fill.serial)") == [[2, 1], [2, 0]]
-    assert process("filled(fill.serial)", "filled(fill.parallel)") == [[2, 0], [2, 0]]
+def test_threads_need_the_launcher_and_no_second_compile_of_the_kernel(process, package):
+    assert process("filled(0)") == [[2, 1]]
+    assert process("filled(1e9)", "filled(0)", NUMBA_NUM_THREADS=2) == [[2, 1], [2, 0]]
+    assert process("filled(1e9)", NUMBA_NUM_THREADS=2) == [[2, 0]]
     assert len(entries(package)) == 2
 
 

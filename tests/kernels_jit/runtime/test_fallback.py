@@ -10,10 +10,8 @@ from kernels_jit.runtime import jit
 KERNELS = """
 import json
 import numpy as np
-from numba import prange
-from kernels_jit.runtime import claimed, jit, unsaved_kernels, with_fixed_types
+from kernels_jit.runtime import claimed, compile_launcher, jit, unsaved_kernels, with_fixed_types
 from kernels_jit.runtime.fallback import fallbacks
-from kernels_jit.runtime.queue import new_queue
 
 @jit("block")
 def times(x, factor):
@@ -24,14 +22,14 @@ def first(values):
     return times(values[0], 2) + times(values[0], 3)
 
 @jit("parallel")
-def fill(queue, workers, out):
-    for _ in prange(workers):
-        for task in claimed(queue):
-            out[task] = times(1.0 * task, 2)
+def fill(queue, worker, out):
+    for task in claimed(queue):
+        out[task] = times(1.0 * task, 2)
 
 ones, out = np.ones(1), np.zeros(3)
 assert first(ones) == first(np.broadcast_to(ones, 1)) == with_fixed_types(first, ones)()(ones) == 5
-fill.parallel(new_queue(0, 3), 2, out)
+compile_launcher()
+fill.run(3, 1e9, out)
 assert out.tolist() == [0, 2, 4]
 print(json.dumps([sorted(fallbacks), bool(unsaved_kernels), len(first.signatures), len(times.signatures)]))
 """
@@ -49,13 +47,13 @@ def copy_pass(name):
     copy = type(name, (getattr(typed_passes, name),), {"_name": "other_" + name})
     setattr(compiler, name, compiler_machinery.register_pass(True, False)(copy))
 """
-LEAN = ["lean blocks", "lean parallel loops"]
+LEAN = ["lean blocks"]
 # The change, and what the script prints: the fallbacks, whether code went unsaved, and two counts of compiles.
 CHANGES = {
     "nothing": ("", [[], False, 1, 1]),
-    "a class has moved": ("del typed_passes.NativeParforLowering", [["lean lowering"], False, 1, 1]),
+    "a class has moved": ("del typed_passes.NativeLowering", [LEAN, False, 1, 1]),
     "the pipeline has other passes": (
-        "copy_pass('NativeLowering'); copy_pass('NativeParforLowering')",
+        "copy_pass('NativeLowering')",
         [LEAN, False, 1, 1],
     ),
     "a method that we override has another name": (

@@ -1,18 +1,34 @@
-"""Which twin runs, on how many workers, and that every task is done exactly once."""
+"""How many workers a kernel gets, and that every task is done exactly once."""
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from ctypes.util import find_library
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
 
-from kernels_jit.runtime import thread_limit, usable_threads
+from kernels_jit.runtime import claimed, jit, thread_limit, threads, usable_threads
+from kernels_jit.runtime.contention import Contention
+from kernels_jit.runtime.queue import SAVED_NANOSECONDS, WORKERS
 from kernels_jit.runtime.threads import TINY_COST, ParallelKernel
 from tests.kernels_jit.runtime.thread_scenarios import workers_used
 
 THREADS = numba.config.NUMBA_NUM_THREADS
 needs_threads = pytest.mark.skipif(THREADS < 2, reason="Numba has one thread")
+
+
+@pytest.fixture(autouse=True)
+def _idle_machine(monkeypatch):
+    monkeypatch.setattr(Contention, "allows_team", lambda _: True)
+
+
+@jit("parallel")
+def _fail(queue, worker, flags):
+    for task in claimed(queue):
+        if flags[task]:
+            raise IndexError("out of bounds")
 
 
 @pytest.mark.parametrize("cost", [0, 1e9, 1e11, 1e15])
@@ -26,19 +42,19 @@ def test_no_tasks_are_no_work():
 
 
 @needs_threads
-def test_a_tiny_call_takes_the_serial_twin():
+def test_a_tiny_call_has_one_worker():
     calls = []
-    kernel = ParallelKernel(lambda *_: calls.append("parallel"), lambda *_: calls.append("serial"))
+    kernel = ParallelKernel(lambda queue, _: calls.append(queue[WORKERS]))
     kernel.run(10, TINY_COST / 2)
     kernel.run(10, TINY_COST * 2)
-    assert calls == ["serial", "parallel"]
+    assert calls == [1, min(10, THREADS)]
 
 
 @needs_threads
-def test_a_call_while_the_threads_are_busy_takes_the_serial_twin():
+def test_a_call_while_the_threads_are_busy_has_one_worker():
     seen = []
     with ThreadPoolExecutor(1) as other:
-        ParallelKernel(lambda *_: seen.append(other.submit(workers_used).result()), None).run(2, 1e9)
+        ParallelKernel(lambda *_: seen.append(other.submit(workers_used).result())).run(2, 1e9)
     assert seen == [1]
 
 
@@ -46,7 +62,7 @@ def test_a_call_while_the_threads_are_busy_takes_the_serial_twin():
 def test_the_pool_leaves_a_core_to_each_caller_that_works_on_its_own():
     seen = []
     with ThreadPoolExecutor(1) as other:
-        ParallelKernel(None, lambda *_: seen.append(other.submit(workers_used).result())).run(1, 1e9)
+        ParallelKernel(lambda *_: seen.append(other.submit(workers_used).result())).run(1, 1e9)
     assert seen == [THREADS - 1]
     assert workers_used() == THREADS
 
@@ -57,14 +73,56 @@ def test_an_interrupted_call_gives_the_threads_back():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        ParallelKernel(interrupted, None).run(2, 1e9)
+        ParallelKernel(interrupted).run(2, 1e9)
     assert workers_used() == THREADS
+
+
+@needs_threads
+def test_a_workers_error_is_not_lost():
+    flags = np.arange(100) == 70
+    with pytest.raises(IndexError, match="out of bounds"):
+        _fail.run(100, 0, flags)
+    with pytest.raises(RuntimeError, match="_fail"):
+        _fail.run(100, 1e8, flags)
+    _fail.run(70, 1e8, flags)
+
+
+@needs_threads
+def test_after_a_team_loses_time_calls_run_alone(monkeypatch):
+    monkeypatch.undo()
+    monkeypatch.setattr(threads, "_contention", Contention())
+    monkeypatch.setattr("kernels_jit.runtime.contention.perf_counter", lambda: now)
+    teams = []
+
+    def entry(queue, arguments):
+        teams.append(queue[WORKERS])
+        queue[SAVED_NANOSECONDS] = 1e6 * arguments[0]
+
+    # Earlier gains cover the first loss, but not the second.
+    for now, saved_milliseconds in (0, 500), (0, -15), (0, -15), (0.1, 0), (0.4, 5), (0.4, -4), (0.4, 0):  # noqa: B007
+        ParallelKernel(entry).run(2, 1e9, saved_milliseconds)
+    assert teams == [2, 2, 2, 1, 2, 2, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the scenario is GNU OpenMP's")
+@pytest.mark.parametrize(("before", "workers"), [("", 2), ("workers_used(0)", 2), ("ctypes.CDLL('libgomp.so.1')", 1)])
+def test_a_child_has_threads_if_its_parent_cannot_have_started_any(run_python, before, workers):
+    if not find_library("gomp"):
+        pytest.skip("GNU OpenMP is not installed")
+    script = f"""
+import ctypes
+from tests.kernels_jit.runtime.thread_scenarios import holds_in_a_child, ignore_contention, workers_used
+ignore_contention()
+{before}
+assert holds_in_a_child(lambda: workers_used() == {workers})
+"""
+    run_python("-c", script, NUMBA_NUM_THREADS=2)
 
 
 def test_long_work_returns_to_python_between_batches():
     queues = []
     with thread_limit(1):
-        ParallelKernel(None, lambda queue, _: queues.append(range(*queue))).run(100, 1e11)
+        ParallelKernel(lambda queue, _: queues.append(range(*queue[:2]))).run(100, 1e11)
     assert len(queues) > 10
     assert [task for queue in queues for task in queue] == list(range(100))
 

@@ -7,21 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
-from numba import prange
 from numba.core.compiler_lock import global_compiler_lock
 
 from kernels_jit.runtime import claimed, jit
+from kernels_jit.runtime.contention import Contention
+from kernels_jit.runtime.queue import WORKERS
 
 TASKS = 20_000
 _HUNG_SECONDS = 300
 
 
 @jit("parallel")
-def _count(queue, workers, visits, teams):
-    for worker in prange(workers):
-        for task in claimed(queue):
-            visits[worker, task] += 1
-            teams[task] = workers
+def _count(queue, worker, visits, teams):
+    for task in claimed(queue):
+        visits[worker, task] += 1
+        teams[task] = queue[WORKERS]
 
 
 def workers_used(cost=1e9, tasks=TASKS):
@@ -49,7 +49,8 @@ def concurrent_calls():
 
 
 def forked_call():
-    assert holds_in_a_child(lambda: workers_used() == 1)
+    expected = 1 if numba.threading_layer() == "omp" else 2
+    assert holds_in_a_child(lambda: workers_used() == expected)
     assert workers_used() == 2
 
 
@@ -72,7 +73,13 @@ def fork_during_a_compile():
         assert other.submit(numba.njit(lambda: 8)).result(_HUNG_SECONDS) == 8
 
 
+def ignore_contention():
+    """Tests count workers, and share the machine with other tests."""
+    Contention.allows_team = lambda _: True
+
+
 def run_all():
+    ignore_contention()
     try:
         numba.get_num_threads()
     except ValueError:

@@ -45,9 +45,9 @@ def test_dense_rows_follow_one_another(dtype, shape, form):
 def test_compressed_rows_keep_an_even_number_of_entries(dtype, shape, form):
     X, index, frame, expected = drawn(shape, form)
     rows, nonzeros = gather_rows(X, index, frame, dtype, compress=True), np.count_nonzero(expected, axis=1)
-    np.testing.assert_array_equal(np.diff(rows.starts), nonzeros + nonzeros % 2)
-    used = slice(rows.starts[-1])
-    unpacked = sparse.csr_array((rows.values[used], rows.columns[used], rows.starts), shape)
+    np.testing.assert_array_equal(lengths := rows.stops - rows.starts, nonzeros + nonzeros % 2)
+    used = np.concatenate([np.arange(*span) for span in zip(rows.starts, rows.stops, strict=True)])
+    unpacked = sparse.csr_array((rows.values[used], rows.columns[used], np.append(0, lengths.cumsum())), shape)
     np.testing.assert_array_equal(unpacked.toarray(), expected)
     np.testing.assert_array_equal(rows.norms, np.square(expected).sum(axis=1))
 
