@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -28,9 +29,10 @@ from fastclf._solvers.newton.shared_covariance import SharedCovariance, suits_sh
 from fastclf._solvers.newton.small import is_small, small_minimum
 from fastclf._solvers.newton.truncated_newton import TruncatedNewton
 from fastclf._solvers.stopping import Stopping
-from fastclf._sources.source import MemorySource, in_memory
+from fastclf._sources.source import MemorySource, first_row, in_memory
 from fastclf._typing import Array
 from kernels_jit.linear.losses import SIGMOID, SOFTMAX, SQUARED_HINGE
+from kernels_jit.runtime import compile_ahead
 
 ONE_CALL = Route("Newton in one call")
 SAMPLED_HESSIAN = Route("BFGS from a sample's Hessian")
@@ -64,6 +66,18 @@ def minimise(objective: Objective, start: Array | None, stopping: Stopping) -> S
             return _without_hessian(objective, start, stopping, blocks=BLOCKWISE.taken(suits_blocks(objective)))
 
 
+def _compile_passes(objective: Objective) -> None:
+    if not isinstance(objective.source, MemorySource):
+        return
+
+    def jobs() -> list[Callable[[], object]]:
+        sample, theta = replace(objective, source=MemorySource(first_row(objective.source))), objective.zero()
+        return [partial(sample.evaluate, theta), partial(sample.hessian_diagonal, theta)]
+
+    X = objective.source.chunk.X
+    compile_ahead(("passes", type(X), X.dtype), jobs)
+
+
 def _with_hessian(objective: Objective, start: Array | None, stopping: Stopping) -> Solution:
     """Where a Hessian costs many passes, the methods without one may first spend as much as this would."""
     rows, iterations = hessian_rows(objective), 0
@@ -74,6 +88,7 @@ def _with_hessian(objective: Objective, start: Array | None, stopping: Stopping)
             start, iterations = rough = _without_hessian(objective, start, stopping, blocks=False)
         if not reasons:
             return rough
+    _compile_passes(objective)
     model = ProximalQuasiNewton if objective.l1 else QuasiNewton
     with stopping.after(iterations):
         theta, more = _from_sample(model, objective, rows, start, stopping)
@@ -83,6 +98,7 @@ def _with_hessian(objective: Objective, start: Array | None, stopping: Stopping)
 def _without_hessian(objective: Objective, start: Array | None, stopping: Stopping, blocks: bool) -> Solution:
     if ROW_SPACE.taken(suits_row_space(objective)):
         return descend_row_space(objective, start, stopping)
+    _compile_passes(objective)
     iterations = 0
     is_penalised_softmax = objective.loss.code == SOFTMAX and objective.ridge
     if is_penalised_softmax and SHARED_COVARIANCE.taken(suits_shared_covariance(objective, blocks)):

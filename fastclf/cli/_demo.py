@@ -1,14 +1,15 @@
 """`fastclf demo`."""
 
 import time
-from functools import cache
+from functools import cache, partial
+from typing import Any
 
 from sklearn.datasets import load_digits
 from sklearn.metrics import accuracy_score, classification_report
 from sklearn.model_selection import train_test_split
 
 from fastclf import SVC, KNeighborsClassifier, LogisticRegression
-from kernels_jit.runtime import before_compiling
+from kernels_jit.runtime import before_compiling, compile_ahead
 
 
 def run_demo() -> None:
@@ -20,9 +21,14 @@ def run_demo() -> None:
     def announce() -> None:
         print("Compiling for this CPU. That takes under a minute, and is cached for later runs.", flush=True)
 
+    def run(model: Any) -> None:
+        model.fit(X_train, y_train).predict(X_test)
+
+    models = LogisticRegression(), SVC(kernel="linear"), KNeighborsClassifier()
     with before_compiling(announce):
-        for model in (LogisticRegression(), SVC(kernel="linear"), KNeighborsClassifier()):
-            model.fit(X_train, y_train).predict(X_test)  # compiles or loads the kernels, untimed
+        compile_ahead(("demo",), lambda: [partial(run, model) for model in models])
+        for model in models:
+            run(model)  # loads the kernels, untimed
             start = time.perf_counter()
             model.fit(X_train, y_train)
             fitted = time.perf_counter()

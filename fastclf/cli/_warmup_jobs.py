@@ -69,7 +69,10 @@ def _linear(form: MatrixFormat) -> None:
         ):
             model.set_params(max_iter=3).fit(X, _labels(X)).fit(X, _labels(X, 3), weights[: X.shape[0]])
     fastclf.LogisticRegression(max_iter=3).fit(X := form.rows(400, 80), _labels(X, 16))
-    fastclf.LogisticRegression(max_iter=2).fit(X := form.rows(3000, 400, 0.1 if form.is_sparse else 1), _labels(X, 3))
+    X = form.rows(9000, 400, 0.1 if form.is_sparse else 1)
+    for classes in (3, 16):
+        fastclf.LogisticRegression(max_iter=2).fit(X, _labels(X, classes))
+    fastclf.Ridge().fit(X, _labels(X))
     fastclf.RidgeCV().fit(wide, _labels(wide))
     fastclf.Lasso(1e-4, max_iter=3).fit(X := form.rows(400, 300), _labels(X))
     if form.is_sparse:

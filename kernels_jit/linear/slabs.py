@@ -9,7 +9,7 @@ from kernels_jit.simd.loops import add_multiple
 from kernels_jit.simd.memory import clear
 
 _MOST_SLABS = 512  # four for each of 128 cores
-_LEAST_COST = 5e5
+_LEAST_COST = 2e6
 _SUM_COST = 400  # of work for each element of a slab's sums, which then take a tenth of the time
 _SUMS_SHARE = 0.02  # of X's elements, for the slabs' partial sums
 _SUMS_ALLOWANCE = 1 << 19  # elements that partial sums may always take

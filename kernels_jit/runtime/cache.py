@@ -2,6 +2,8 @@
 
 Numba's own watches one source file for each function, trusts what it reads, and keeps an index that two
 processes can scramble. Here an entry is one checksummed file, named by everything that shaped its code.
+
+A wheel's entries are the same files without the part of the name that stands for the CPU, in a folder for each target.
 """
 
 import hashlib
@@ -15,6 +17,7 @@ from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import llvmlite
@@ -22,21 +25,51 @@ import numba
 import numpy as np
 from numba.core import caching, compiler, runtime, serialize
 
+from kernels_jit.runtime.cpu import FEATURES, fitting_target
 from kernels_jit.runtime.fallback import attempt, require
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _EXTENSION = "compile cache"
+SHIPPED_FOLDER = "machine_code"
+# Compiled code uses only the parts of Python's and NumPy's binary interfaces that such a series keeps.
+_TOOLS = (
+    sys.implementation.cache_tag,
+    getattr(sys, "abiflags", ""),
+    sys.platform,
+    numba.__version__,
+    llvmlite.__version__.split(".")[:2],
+    np.__version__.split(".")[0],
+)
 
 unsaved_kernels: set[str] = set()  # those that this process compiled and found no place for
 
 
 @cache
-def _announce() -> None:
+def _tell_terminal() -> None:
     if sys.stderr is not None and sys.stderr.isatty():
         print("fastclf is compiling for this CPU, which takes some seconds and is cached.", file=sys.stderr, flush=True)
 
 
-_listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=_announce)
+_listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=_tell_terminal)
+may_compile: ContextVar[bool] = ContextVar("may_compile", default=True)
+
+
+def announce() -> None:
+    _listener.get()()
+
+
+class NotCached(BaseException):
+    """Its arguments are a kernel's module, name and argument types. No handler of errors takes it for one."""
+
+
+@contextmanager
+def refusing_to_compile() -> Iterator[None]:
+    """Raise `NotCached` for a kernel that would have to be compiled."""
+    token = may_compile.set(False)
+    try:
+        yield
+    finally:
+        may_compile.reset(token)
 
 
 @contextmanager
@@ -57,7 +90,7 @@ def _sources_in(folder: Traversable) -> Iterator[bytes]:
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
         if entry.name.endswith((".py", ".pyc")):
             yield entry.read_bytes()
-        elif entry.name != "__pycache__" and entry.is_dir():
+        elif entry.name not in ("__pycache__", SHIPPED_FOLDER) and entry.is_dir():
             yield from _sources_in(entry)
 
 
@@ -71,6 +104,37 @@ def _sources_digest() -> str:
 
 # Taken at import: after a later edit or upgrade, this process would file its old code under the new sources.
 _SOURCES = _sources_digest()
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+
+
+def shipped_name(name: str) -> str:
+    """An entry's name without its CPU."""
+    return name.rpartition("-")[0] + ".jit"
+
+
+@cache
+def _shipped_folder() -> Traversable | None:
+    target = fitting_target(FEATURES)
+    return target and files("kernels_jit") / SHIPPED_FOLDER / target.name
+
+
+def _folders(function: Callable[..., Any]) -> list[Path]:
+    """Numba's folders for a function. Numba itself would not read one that it cannot write to."""
+    usual = [caching.InTreeCacheLocator, caching.UserWideCacheLocator]
+    locators = [caching.UserProvidedCacheLocator] if numba.config.CACHE_DIR else usual
+    return [Path(locator(function, function.__code__.co_filename).get_cache_path()) for locator in locators]
+
+
+def can_save() -> bool:
+    for folder in _folders(can_save):
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=folder).close()
+            return True
+    return False
 
 
 def cache_on_disk(dispatcher: Any) -> None:
@@ -91,36 +155,36 @@ class DiskCache(caching.NullCache):
         self._function = function
         self._name = f"{function.__module__}.{function.__qualname__}"
 
-    def _paths(self, arguments: Any, codegen: Any) -> list[Path]:
-        """The entry in each of Numba's folders. Numba itself would not read one that it cannot write to."""
-        tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
-        options = numba.config.BOUNDSCHECK, int(numba.config.OPT)
-        key = repr((tuple(map(str, arguments)), codegen.magic_tuple(), tools, options))
-        name = f"{self._name}-{_SOURCES}-{hashlib.sha256(key.encode()).hexdigest()[:16]}.jit"
-        usual = [caching.InTreeCacheLocator, caching.UserWideCacheLocator]
-        locators = [caching.UserProvidedCacheLocator] if numba.config.CACHE_DIR else usual
-        source = self._function.__code__.co_filename
-        return [Path(locator(self._function, source).get_cache_path(), name) for locator in locators]
+    def _file_name(self, arguments: Any, codegen: Any) -> str:
+        key = _digest(tuple(map(str, arguments)), _TOOLS, numba.config.BOUNDSCHECK or 0, int(numba.config.OPT))
+        return f"{self._name}-{_SOURCES}-{key}-{_digest(codegen.magic_tuple())}.jit"
 
     def load_overload(self, arguments: Any, context: Any) -> Any:
         with attempt(_EXTENSION):
             if (compiled := self._load(arguments, context)) is not None:
                 return compiled
-        _listener.get()()
+        if not may_compile.get():
+            raise NotCached(self._function.__module__, self._function.__qualname__, tuple(arguments))
+        announce()
         return None
 
     def save_overload(self, arguments: Any, compiled: Any) -> None:
         with attempt(_EXTENSION):
             require(not compiled.library.has_dynamic_globals, f"{self._name} holds an address in this process")
             payload = serialize.dumps(compiled._reduce())
-            for path in self._paths(arguments, compiled.codegen):
+            name = self._file_name(arguments, compiled.codegen)
+            for folder in _folders(self._function):
                 with suppress(OSError):
-                    self._write(path, hashlib.sha256(payload).digest() + payload)
+                    self._write(folder / name, hashlib.sha256(payload).digest() + payload)
                     return
         unsaved_kernels.add(self._name)
 
     def _load(self, arguments: Any, context: Any) -> Any:
-        for path in self._paths(arguments, context.codegen()):
+        name = self._file_name(arguments, context.codegen())
+        paths: list[Traversable] = [folder / name for folder in _folders(self._function)]
+        if shipped := _shipped_folder():
+            paths.append(shipped / shipped_name(name))
+        for path in paths:
             with suppress(OSError):
                 entry = path.read_bytes()
                 checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import numba
 from numba import njit, typeof, types
 from numba.core.compiler_lock import global_compiler_lock
 
 from kernels_jit.runtime.fallback import attempt, fallbacks
-from kernels_jit.runtime.pipelines import BLOCK_FLAGS, BlockCompiler, entry_point
+from kernels_jit.runtime.pipelines import BLOCK_FLAGS, DISABLED, BlockCompiler, entry_point
 from kernels_jit.runtime.team import run_on_team
 from kernels_jit.runtime.threads import ParallelKernel
 
@@ -52,7 +52,7 @@ def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Call
 
     def decorate(function: Callable[..., Any]) -> Any:
         if numba.config.DISABLE_JIT:
-            return ParallelKernel(_Disabled()) if role == "parallel" else _Disabled()
+            return ParallelKernel(DISABLED) if role == "parallel" else DISABLED
         if role == "parallel":
             return _parallel(function)
         if role == "serial":
@@ -62,15 +62,6 @@ def jit(role: Literal["block", "inline", "serial", "quick", "parallel"]) -> Call
         return _block(function, inline=role == "inline")
 
     return decorate
-
-
-class _Disabled:
-    """A kernel under NUMBA_DISABLE_JIT. Its vectors exist only as machine code, so Python cannot run it."""
-
-    def __call__(self, *_: Any) -> NoReturn:
-        raise RuntimeError("fastclf cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
-
-    compile = __call__
 
 
 def _parallel(function: Any) -> ParallelKernel:

@@ -1,7 +1,7 @@
 """The compiler's flags, and Numba's pipeline with the pass of lowering.py, or unchanged if that fails."""
 
 import gc
-from typing import Any
+from typing import Any, NoReturn
 
 from numba import njit
 from numba.core.compiler import Compiler
@@ -15,6 +15,8 @@ _FLAGS = {"nogil": True, "error_model": "numpy", "fastmath": False, "no_cfunc_wr
 
 # No reference counts: threads would fight over the counter of every array that they share.
 BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
+
+ENTRY_POINTS: dict[tuple[str, str], Any] = {}  # by module and name
 
 _LEAN = "lean blocks"
 with attempt(_LEAN):
@@ -63,8 +65,21 @@ class BlockCompiler(SerialCompiler):
             return compiled
 
 
+class _Disabled:
+    """A kernel under NUMBA_DISABLE_JIT. Its vectors exist only as machine code, so Python cannot run it."""
+
+    def __call__(self, *_: Any) -> NoReturn:
+        raise RuntimeError("fastclf cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
+
+    compile = __call__
+
+
+DISABLED = _Disabled()
+
+
 def entry_point(function: Any, **flags: bool) -> Any:
     """A function that Python calls, and whose machine code is cached."""
     dispatcher = njit(pipeline_class=SerialCompiler, **_FLAGS, **flags)(function)
     cache_on_disk(dispatcher)
+    ENTRY_POINTS[function.__module__, function.__qualname__] = dispatcher
     return dispatcher

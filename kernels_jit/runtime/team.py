@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any
 
 from llvmlite import ir
-from numba import prange, types
+from numba import config, prange, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from kernels_jit.runtime.pipelines import entry_point
+from kernels_jit.runtime.pipelines import DISABLED, entry_point
 from kernels_jit.runtime.queue import FAILURES, LAUNCHER, SAVED_NANOSECONDS, WORKERS
 
 _WORD, _INT = ir.IntType(64), ir.IntType(32)
@@ -77,7 +77,7 @@ def _launch(work: int, arguments: int, queue: int, workers: int) -> None:
     _report_wall_clock(queue, -1)
 
 
-_launcher = entry_point(_launch, parallel=True)
+_launcher: Any = DISABLED if config.DISABLE_JIT else entry_point(_launch, parallel=True)
 
 
 @cache

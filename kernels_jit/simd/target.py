@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from llvmlite import binding
-from numba.core.codegen import get_host_cpu_features
 from numpy.typing import DTypeLike
+
+from kernels_jit.runtime.cpu import FEATURES
 
 # Six rows need the fewest loads for each multiply-add that still fit 16 or 32 registers.
 TILE_ROWS = 6
@@ -34,12 +34,12 @@ def registers_of(triple: str, features: str) -> Registers:
     return Registers(32 if triple.startswith(("aarch64", "arm64")) else 16, 16)
 
 
-_features = get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-_registers = registers_of(binding.get_process_triple(), _features)
+# `runtime/cpu.py` must know every feature that is read here.
+_registers = registers_of(binding.get_process_triple(), FEATURES)
 REGISTER_COUNT, REGISTER_BYTES = _registers
 VECTOR_BYTES = _registers.vector_bytes
 # Whether one instruction adds four products of bytes, or two of 16-bit integers, to each word of a register.
-HAS_VNNI = {64: "+avx512vnni", 32: "+avxvnni"}.get(REGISTER_BYTES) in _features.split(",")
+HAS_VNNI = {64: "+avx512vnni", 32: "+avxvnni"}.get(REGISTER_BYTES) in FEATURES.split(",")
 # The panels that a single row is multiplied with at once: eight registers of sums hide a multiply-add's latency.
 ROW_PANELS = 8 * _registers.size // VECTOR_BYTES
 

@@ -57,4 +57,6 @@ def under_joblib():
     model = _fitted(fastclf.LogisticRegression())
     for backend in ("loky", multiprocessing.get_context("fork")):  # which Python 3.14 no longer takes by default
         results = Parallel(-1, backend=backend)(delayed(_on_a_worker)(model) for _ in range(2))
-        assert results == [(_answers(model, 2000), 1)] * 2
+        assert [answers for answers, _ in results] == [_answers(model, 2000)] * 2
+        # Only loky tells its workers their share of the cores.
+        assert backend != "loky" or [threads for _, threads in results] == [1, 1]

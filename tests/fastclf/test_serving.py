@@ -12,7 +12,7 @@ from tests.fastclf.serving_scenarios import QUERIES, X, Y
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
-def test_joblibs_workers_give_the_same_answers_on_one_thread_each(run_python):
+def test_joblibs_workers_give_the_same_answers(run_python):
     script = "from tests.fastclf.serving_scenarios import under_joblib; under_joblib(); print('done')"
     assert run_python("-c", script) == "done\n"
 

@@ -6,6 +6,8 @@ it, and updates the gradient, target − Kβ. It stops when the KKT violation (s
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,9 +16,12 @@ from fastclf._solvers.smo.active_set import ActiveSet
 from fastclf._solvers.smo.choice import DualPlan
 from fastclf._solvers.smo.kernel_rows import KernelRows, kernel_rows_for, update_gradient
 from fastclf._typing import Array
+from kernels_jit.rows import Csr
+from kernels_jit.runtime import compile_ahead
+from kernels_jit.simd.target import padded_length
 from kernels_jit.svm.smo import STEP_OVERHEAD
 from kernels_jit.svm.warm_start import carry_problem_over
-from kernels_jit.svm.working_set import DualVariables
+from kernels_jit.svm.working_set import DualVariables, Quota
 
 GOAL_SHARE = 0.98  # of tol: the rest is room for rounding in a later check
 _WORKING_SET_GOAL = 0.3  # of the violation; a working set's optimum is not the problem's, so more would be wasted
@@ -52,6 +57,28 @@ class Decomposition:
         dtype = np.float32 if self.gram.fits_float32 and terms < 1e7 and not self._needs_float64 else np.float64
         if dtype != self._dtype:
             self._dtype, self._kernel_rows = dtype, None
+        if self.gram.tile:
+            X = self.gram.tile.X
+            compile_ahead(
+                ("decomposition", type(X), (X.values if isinstance(X, Csr) else X).dtype, dtype), self._tiny_steps
+            )
+
+    def _tiny_steps(self) -> list[Callable[[], object]]:
+        """The steps of a round, on two variables."""
+        rows, places = self.problem.rows[[0, -1]], np.arange(2)
+        active = ActiveSet(rows, DualVariables(*np.zeros((4, 2))), 0.0)
+
+        def step() -> None:
+            active.violation()
+            active.choose(Quota(1, 1, 1))
+            active.improve(places, np.zeros((2, padded_length(2)), self._dtype), 1.0, 1)
+
+        def update(dtype: DTypeLike) -> None:
+            update_gradient(active, self.gram.columns(rows, dtype), rows, np.ones(2))
+
+        # The finish is in float64.
+        store = partial(self.gram.matrix, rows, rows)
+        return [partial(job, dtype) for dtype in (self._dtype, np.float64) for job in (update, store)] + [step]
 
     def start(self, low: Array, high: Array, beta: Array) -> None:
         """Start from a feasible β."""

@@ -12,8 +12,8 @@ from kernels_jit.neighbors.tree.layout import COUNT, EQUAL_ROWS, FIRST, INNER, K
 from kernels_jit.neighbors.tree.order_statistics import order_statistic, sixteen_zeros
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
-from kernels_jit.simd.memory import clear, load, prefetch, stack_vectors
-from kernels_jit.simd.vector import OCTET, if_above, lane_max, lane_min, spread
+from kernels_jit.simd.memory import clear, load, prefetch, stack_vectors, store
+from kernels_jit.simd.vector import OCTET, if_above, if_equal, lane_max, lane_min, octet_zero, spread
 
 _SAMPLE = 2 * OCTET
 _ROWS_AHEAD, _CACHED_BYTES = 64, 1 << 23  # rows of a larger X are prefetched
@@ -96,18 +96,24 @@ def _split(X: Array, rows: Array, buffer: Array, record: Array) -> tuple[int, bo
 
 
 @jit("block")
-def find_children(X: Array, rows: Array, cuts: Array, lanes: Array) -> None:
-    """The child that each row falls in. `cuts` are those of `split_node`, up to the last child's."""
+def find_children(X: Array, rows: Array, cuts: Array, values: Array, lanes: Array) -> None:
+    """The child that each row falls in. `cuts` are those of `split_node`, up to the last child's.
+
+    `values` is scratch. It and `lanes` are float64, and a whole number of octets.
+    """
+    zero = octet_zero()
     clear(lanes)
     for lane in range(1, len(cuts)):
-        sibling, column, cut = int(cuts[lane, _SIBLING]), int(cuts[lane, _COLUMN]), cuts[lane, _CUT]
+        column, cut = int(cuts[lane, _COLUMN]), cuts[lane, _CUT]
         if column >= 0:
             for r in range(np.uint64(len(rows))):
-                moves = (X[np.uint64(rows[r]), np.uint64(column)] > cut) & (lanes[r] == sibling)
-                lanes[r] += (lane - sibling) * moves
+                values[r] = X[np.uint64(rows[r]), np.uint64(column)]
         else:
             for r in range(np.uint64(len(rows))):
-                lanes[r] += (lane - sibling) * (_differ(X, rows[r], int(cut)) & (lanes[r] == sibling))
+                values[r] = cut + _differ(X, rows[r], int(cut))
+        for at in range(0, len(rows), OCTET):
+            old = load(zero, lanes, at)
+            store(lanes, at, if_equal(old, cuts[lane, _SIBLING], if_above(load(zero, values, at), cut, lane, old), old))
 
 
 @jit("block")
