@@ -158,7 +158,7 @@ def bound_of(call: Callable[[], Any], workers: int) -> Bound:
     return Bound(seconds, {name: scale * part for name, part in samples.items()}, dict(ledger.counted()))
 
 
-def _call(name: str, **arguments: Any) -> Callable[[], Any]:
+def call_of(name: str, **arguments: Any) -> Callable[[], Any]:
     """Without the race's settings, so that an SVM has the default `cache_size`."""
     workload = WORKLOADS[name]
     entry = partial(resolve_name(workload.ours.entry), **workload.arguments, **arguments)
@@ -166,7 +166,7 @@ def _call(name: str, **arguments: Any) -> Callable[[], Any]:
 
 
 def print_bound(name: str, workers: int) -> None:
-    print(json.dumps(bound_of(_call(name), workers)))
+    print(json.dumps(bound_of(call_of(name), workers)))
 
 
 def measure(name: str, workers: int = WORKERS) -> Bound:

@@ -7,7 +7,7 @@ while it gets more than one core's work done. After a loss, calls run alone for 
 from time import perf_counter
 
 _MOST_CREDIT = 0.02  # seconds of earlier gains that may cover a hiccup
-_PAUSE_PER_LOSS = 30
+_PAUSE_PER_LOSS = 50
 _LONGEST_PAUSE = 1.0
 
 

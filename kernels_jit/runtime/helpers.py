@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
 
+from numba import njit
+
 from kernels_jit.runtime.cache import NotCached, announce, can_save, may_compile, refusing_to_compile
 from kernels_jit.runtime.pipelines import ENTRY_POINTS
 from kernels_jit.runtime.threads import usable_threads
@@ -23,6 +25,7 @@ _tried: set[tuple] = set()
 
 def serve() -> None:
     """A helper's life: it compiles each kernel that it is sent, and answers with a line."""
+    njit(lambda: 0)()  # the compiler starts up before the first kernel comes
     with suppress(EOFError):
         while True:
             module, name, arguments = pickle.load(sys.stdin.buffer)

@@ -6,6 +6,7 @@ three times for a tile in a task in a kernel. Here that is done once, and for bl
 
 from typing import Any
 
+from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
@@ -18,6 +19,15 @@ class _LinkedLibrary(JITCodeLibrary):
     """Code that is linked into its callers and never runs by itself."""
 
     left_unbuilt = False
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only enough to make it small. The caller optimises all that it links."""
+        module.data_layout = self._codegen._data_layout
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_dead_code_elimination_pass()
+        passes.run(module, self._codegen._pass_builder())
 
     def _optimize_final_module(self) -> None:
         pass

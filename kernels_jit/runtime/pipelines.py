@@ -18,6 +18,8 @@ BLOCK_FLAGS = {**_FLAGS, "_nrt": False, "no_cpython_wrapper": True}
 
 ENTRY_POINTS: dict[tuple[str, str], Any] = {}  # by module and name
 
+# Blocks have no `with`, closures, array expressions or functions that Numba inlines.
+_NEEDLESS_PASSES = {"WithLifting", "InlineClosureLikes", "NopythonRewrites", "InlineInlinables", "InlineOverloads"}
 _LEAN = "lean blocks"
 with attempt(_LEAN):
     from kernels_jit.runtime.lowering import BlockLowering, NativeLowering  # it imports Numba's internals
@@ -46,10 +48,9 @@ class BlockCompiler(SerialCompiler):
         if _LEAN not in fallbacks:
             with attempt(_LEAN):
                 (pipeline,) = super().define_pipelines()
-                steps, names = zip(*pipeline.passes, strict=True)
-                require(NativeLowering in steps, "the pipeline has no NativeLowering")
-                place = steps.index(NativeLowering)
-                pipeline.passes[place] = BlockLowering, names[place]
+                require(any(step is NativeLowering for step, _ in pipeline.passes), "it has no NativeLowering")
+                kept = [(step, name) for step, name in pipeline.passes if step.__name__ not in _NEEDLESS_PASSES]
+                pipeline.passes = [(BlockLowering if step is NativeLowering else step, name) for step, name in kept]
                 pipeline.finalize()
                 return [pipeline]
         return super().define_pipelines()

@@ -99,7 +99,7 @@ def test_after_a_team_loses_time_calls_run_alone(monkeypatch):
         queue[SAVED_NANOSECONDS] = 1e6 * arguments[0]
 
     # Earlier gains cover the first loss, but not the second.
-    for now, saved_milliseconds in (0, 500), (0, -15), (0, -15), (0.1, 0), (0.4, 5), (0.4, -4), (0.4, 0):  # noqa: B007
+    for now, saved_milliseconds in (0, 500), (0, -15), (0, -15), (0.1, 0), (0.6, 5), (0.6, -4), (0.6, 0):  # noqa: B007
         ParallelKernel(entry).run(2, 1e9, saved_milliseconds)
     assert teams == [2, 2, 2, 1, 2, 2, 2]
 
