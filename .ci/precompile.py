@@ -18,18 +18,18 @@ from tempfile import TemporaryDirectory
 from joblib import Parallel, cpu_count, delayed
 
 from fastclf.cli._warmup_jobs import FAMILIES, FORMATS, MatrixFormat, warm_up
-from kernels_jit.runtime import compile_launcher
+from kernels_jit.runtime import compile_launcher, pipelines
 from kernels_jit.runtime.cache import SHIPPED_FOLDER, shipped_name
 from kernels_jit.runtime.cpu import TARGETS, Target
 from kernels_jit.runtime.helpers import helpers
-from kernels_jit.runtime.pipelines import ENTRY_POINTS
 
 
 def _kernels_of(family: str, form: MatrixFormat) -> set[tuple]:
     with warnings.catch_warnings(action="ignore"):
         warm_up(family, form)
     compile_launcher()
-    return {(*key, arguments) for key, entry in ENTRY_POINTS.items() for arguments in entry.signatures}
+    # Through the module, since joblib would send its workers a copy of a global.
+    return {(*key, arguments) for key, entry in pipelines.ENTRY_POINTS.items() for arguments in entry.signatures}
 
 
 def _compile_for(target: Target, kernels: set[tuple], folder: Path) -> None:

@@ -182,6 +182,14 @@ def _largest(sections: dict[str, float], count: int) -> str:
     return ", ".join(f"{name} {1e3 * seconds:.1f}" for name, seconds in Counter(sections).most_common(count))
 
 
+def describe(name: str, bound: Bound, count: int = _SHOWN_SECTIONS) -> str:
+    """The gain, and the largest serial and shared sections in milliseconds."""
+    lines = [f"{name}: {bound.gain:.1f} times, from {1e3 * bound.seconds:.0f} ms"]
+    for title, sections in ("serial", bound.serial), ("shared", bound.shared):
+        lines.append(f"  {title} {1e3 * sum(sections.values()):.1f} ms: {_largest(sections, count)}")
+    return "\n".join(lines)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=NAMES, metavar="WORKLOAD")
@@ -191,9 +199,7 @@ def main() -> None:
     for name in given.names:
         bound = measure(name, given.workers)
         gains.append(bound.gain)
-        print(f"{name}: {bound.gain:.1f} times, from {1e3 * bound.seconds:.0f} ms")
-        for title, sections in ("serial", bound.serial), ("shared", bound.shared):
-            print(f"  {title} {1e3 * sum(sections.values()):.1f} ms: {_largest(sections, given.sections)}", flush=True)
+        print(describe(name, bound, given.sections), flush=True)
     print(f"geometric mean {geometric_mean(gains):.1f}, least {min(gains):.1f}")
 
 

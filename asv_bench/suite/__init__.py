@@ -1,7 +1,7 @@
-"""The asv suite. It runs on old commits too, so it uses only fastclf's public names.
+"""The asv suite. It runs on old commits too, so it uses only fastclf's public names, or else skips.
 
-asv imports this package once and forks for each benchmark. fastclf runs on one thread in a child forked after its
-import, so only `_library.public` imports it, in the child.
+asv imports this package once and forks for each benchmark. Old commits run on one thread in a child forked after
+their import, so only `_library.public` imports fastclf, in the child.
 """
 
 import hashlib

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import kernels_jit
+from kernels_jit.runtime.cache import SHIPPED_FOLDER, shipped_name
+from kernels_jit.runtime.cpu import FEATURES, fitting_target
 
 CALLEE = """
 from kernels_jit.runtime import jit
@@ -33,7 +35,7 @@ def fill(queue, worker, out):
 SCRIPT = """
 import json, os, pathlib, sys
 import numpy as np
-from kernels_jit.runtime import before_compiling
+from kernels_jit.runtime import before_compiling, compile_ahead
 from kernels_jit.small import fill, scaled
 
 def filled(cost):
@@ -187,3 +189,71 @@ def test_another_cpu_and_bounds_checks_have_entries_of_their_own(process, packag
     assert process("scaled(3)", NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_BOUNDSCHECK=1) == [[6, 1]]
     assert process("scaled(3)", NUMBA_CPU_NAME="", NUMBA_CPU_FEATURES="") == [[6, 1]]
     assert len(entries(package)) == 3
+
+
+@pytest.fixture
+def shipped(process, package):
+    """Gives the package an entry for this CPU's target, as a wheel has."""
+    if not (target := fitting_target(FEATURES)):
+        pytest.skip("no target fits this CPU")
+    process("scaled(3)", NUMBA_CPU_NAME=target.cpu, NUMBA_CPU_FEATURES=target.features)
+    (entry,) = entries(package)
+    (folder := package / SHIPPED_FOLDER / target.name).mkdir(parents=True)
+    return entry.rename(folder / shipped_name(entry.name))
+
+
+def test_a_wheels_entry_is_used_and_what_it_lacks_is_compiled(process, package, shipped):
+    assert process("scaled(3)", "scaled(0.5)") == [[6, 0], [1, 1]]
+    assert len(entries(package)) == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "compiles"),
+    [
+        ("numba.__version__ += '.post1'", 1),
+        ("sys.implementation.cache_tag += '0'", 1),
+        ("numba.config.BOUNDSCHECK = 1", 1),
+        ("numpy.__version__ = numpy.__version__.rpartition('.')[0] + '.99'; sys.version += ' patched'", 0),
+    ],
+)
+def test_a_wheels_entry_outlasts_only_patch_releases(package, run_python, shipped, change, compiles):
+    script = f"import numba, numpy, sys; {change}\n" + SCRIPT.format("compiled(lambda: scaled(3))")
+    variables = {"NUMBA_CACHE_DIR": "", "NUMBA_BOUNDSCHECK": int("BOUNDS" in change)}
+    assert json.loads(run_python("-c", script, root=package.parent, **variables)) == [[6, compiles]]
+
+
+def test_an_entry_for_this_very_cpu_comes_before_a_wheels(process, package, shipped):
+    aside = shipped.rename(package.parent / "aside")
+    process("scaled(3)")
+    aside.rename(shipped)
+    watch = "sys.addaudithook(lambda event, what: event == 'open' and 'machine_code' in str(what[0]) and os._exit(1))"
+    assert process(watch, "scaled(3)")[1] == [6, 0]
+
+
+def test_a_damaged_entry_of_a_wheel_only_costs_a_compile(process, shipped):
+    shipped.write_bytes(shipped.read_bytes()[:-9])
+    assert process("scaled(3)") == [[6, 1]]
+
+
+AHEAD = "compile_ahead((), lambda: [lambda: (scaled(3), scaled(0.5)), lambda: filled(0)])"
+
+
+def test_helpers_compile_what_jobs_need_and_end(process, package):
+    children = "len(__import__('psutil').Process().children())"
+    results = process(AHEAD, "scaled(3)", "scaled(0.5)", "filled(0)", children, NUMBA_NUM_THREADS=2)
+    assert results == [[None, 1], [6, 0], [1, 0], [2, 0], [0, 0]]
+    assert process(AHEAD, NUMBA_NUM_THREADS=2) == [[None, 0]]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "setattr(sys, 'executable', '/no/such/python')",
+        "setattr(sys, 'executable', None)",
+        "os.environ.update(PYTHONHOME='/no/such/folder')",  # they die at once
+        "os.environ.update(NUMBA_CACHE_DIR=os.getcwd() + '/elsewhere') or setattr(sys.modules['numba'].config, "
+        "'reload_config', lambda: None)",  # they save in vain
+    ],
+)
+def test_without_helpers_kernels_compile_in_turn(process, fault):
+    assert process(fault, AHEAD, "scaled(3)", NUMBA_NUM_THREADS=2)[2] == [6, 1]
