@@ -48,7 +48,7 @@ class SweptRows(NamedTuple):
     panels: Array
     half_sums: Array  # of the codes, rounded down
     keys: Array  # the least and the greatest in each panel
-    by_key: Array  # the panels' numbers, sorted by their least keys
+    by_key: Array  # the numbers of the panels to search, sorted by their least keys
     byte_words: int
     scale: float
     margin: float
@@ -159,7 +159,7 @@ def _sweep_task(
 ) -> float:
     """Resume the task until it ends or must return to Python for Ctrl-C. Returns the cost of what it did."""
     zero, lanes, progress = wide_zero(queries.thresholds), panel_lanes(queries.thresholds), plan.progress[task]
-    strip, count = stack_vectors(zero, TILE_ROWS), len(rows.panels)
+    strip, count = stack_vectors(zero, TILE_ROWS), len(rows.by_key)
     first, stop = task * plan.task_size, min((task + 1) * plan.task_size, len(queries.order))
     for at in range(first, stop):
         _set_threshold(metric, rows, queries, heaps, at)
@@ -292,7 +292,7 @@ def sweep(
     metric: Metric, rows: SweptRows, X: Array, quantiser: Quantiser, codes: Codes, keys: Array, heaps: NeighborHeaps
 ) -> PairShares:
     """Fill and sort the heaps of the queries X, which have these codes and keys."""
-    count, (panels, words, lanes) = len(X), rows.panels.shape
+    count, panels, (words, lanes) = len(X), len(rows.by_key), rows.panels.shape[1:]
     queries = _sorted_queries(X, quantiser, codes, keys, rows.margin)
     each = -(-count // (usable_threads() * TILE_ROWS))
     per_thread = -(-each // min(max(each // _MIN_TILES, 1), 4))

@@ -8,6 +8,9 @@ import pytest
 from sklearn.datasets import make_classification
 
 import fastclf
+from fastclf._solvers.neighbors import shards
+from fastclf._solvers.neighbors.brute_force import BruteForce
+from fastclf._solvers.neighbors.screens import QUANTISED_SCREEN
 from fastclf._solvers.smo.cache_budget import CacheBudget
 from fastclf._solvers.smo.choice import CACHED_ROWS, SIDE_BY_SIDE
 from kernels_jit.runtime import usable_threads
@@ -92,3 +95,20 @@ def test_a_root_that_is_split_by_a_sample_loses_no_neighbour(kind):
     distances = np.sqrt(((queries[:, None] - X) ** 2).sum(axis=2))
     found = fastclf.NearestNeighbors(n_neighbors=5, algorithm="kd_tree").fit(X).kneighbors(queries)[1]
     np.testing.assert_array_equal(found, distances.argsort(axis=1, kind="stable")[:, :5])
+
+
+@pytest.mark.parametrize("quantised", [False, True])
+@pytest.mark.parametrize(("rows", "k"), [(700, 1), (700, 400), (5000, 7)])
+def test_shards_of_the_rows_give_the_same_neighbours(force, monkeypatch, quantised, rows, k):
+    force(QUANTISED_SCREEN, quantised)
+    X = np.random.default_rng(0).integers(3, size=(rows, 40)) * 1.0  # with many ties
+    queries, counts = X[:5] + 0.5, []
+    monkeypatch.setattr(shards, "_LEAST_BYTES", 1)
+    monkeypatch.setattr(shards, "usable_threads", lambda: 7)
+    monkeypatch.setattr(shards, "map_jobs", lambda search, jobs: counts.append(len(jobs)) or map(search, jobs))
+    monkeypatch.setattr(BruteForce, "_plan_small_batch", lambda *_: None)
+    distances, found = fastclf.NearestNeighbors(n_neighbors=k, algorithm="brute").fit(X).kneighbors(queries)
+    expected = np.sqrt(((queries[:, None] - X) ** 2).sum(axis=2))
+    assert counts == [7]
+    np.testing.assert_array_equal(found, expected.argsort(axis=1, kind="stable")[:, :k])
+    np.testing.assert_array_equal(distances, np.sort(expected)[:, :k])

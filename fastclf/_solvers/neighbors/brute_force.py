@@ -6,6 +6,7 @@ far, are the candidates, and only their exact distances decide. So a loose bound
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fastclf._routes import Route
 from fastclf._solvers.neighbors.duplicates import DeduplicatingIndex
 from fastclf._solvers.neighbors.index import SmallBatchSearch, dense_rows
 from fastclf._solvers.neighbors.screens import Screens
+from fastclf._solvers.neighbors.shards import fill_from_shards, shard_count
 from fastclf._sources.sampling import PIECE_ELEMENTS, SAMPLE_ROWS, sample_rows
 from fastclf._typing import Array, Features
 from kernels_jit.neighbors.distance import Metric
@@ -22,7 +24,7 @@ from kernels_jit.neighbors.heaps import NO_ROW, NeighborHeaps, candidate_cost, e
 from kernels_jit.neighbors.small_batch import small_batch_scan, small_batch_size
 from kernels_jit.neighbors.stored_rows import StoredRows, float32_panels
 from kernels_jit.neighbors.tiled import screen_cost, search_tiles
-from kernels_jit.simd.target import padded_length
+from kernels_jit.simd.target import lanes_of, padded_length
 from kernels_jit.tile.packing import Frame, Panels
 
 SAMPLED_RADII = Route("sampled radii")
@@ -83,9 +85,18 @@ class BruteForce(DeduplicatingIndex):
     def _fill(self, queries: Features, heaps: NeighborHeaps) -> None:
         queries = dense_rows(queries, self._metric)
         if screen := self.screens.choose(queries, heaps.capacity, "_panels" in vars(self)):
-            screen.fill(queries, heaps)
+            screen.search(queries, heaps)
+        elif self.screens.may_keep(np.float32) and (shards := shard_count(heaps, self._panels.values)) > 1:
+            fill_from_shards(partial(self._fill_from_shard, queries, shards), shards, heaps)
         else:
             search_tiles(self._metric, self._frame, self._stored, self._order, self._panel_pieces(), queries, heaps)
+
+    def _fill_from_shard(self, queries: Array, shards: int, shard: int, heaps: NeighborHeaps) -> None:
+        (values, norms), lanes = self._panels, lanes_of(np.float32)
+        first, stop = (len(values) * edge // shards for edge in (shard, shard + 1))
+        rows = slice(first * lanes, stop * lanes)
+        panels = Panels(values[first:stop], norms[rows])
+        search_tiles(self._metric, self._frame, self._stored, self._order[rows], [panels], queries, heaps)
 
     @cached_property
     def _sample(self) -> "BruteForce":

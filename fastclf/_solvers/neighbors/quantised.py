@@ -11,6 +11,7 @@ import numpy as np
 from fastclf._compat import cached_property
 from fastclf._features import read_only
 from fastclf._solvers.neighbors.pca import PcaProjection
+from fastclf._solvers.neighbors.shards import fill_from_shards, shard_count
 from fastclf._sources.sampling import PIECE_ELEMENTS, sample_rows
 from fastclf._typing import Array
 from kernels_jit.neighbors.distance import Metric, distance_cost
@@ -106,6 +107,20 @@ class QuantisedScreen:
     def fill(self, queries: Array, heaps: NeighborHeaps) -> PairShares:
         codes, keys = self.encoder.encode(StoredRows.of(queries), np.arange(len(queries)))
         return sweep(self._metric, self._sorted_rows, queries, self.encoder.quantiser, codes, keys, heaps)
+
+    def search(self, queries: Array, heaps: NeighborHeaps) -> None:
+        """`fill`, on all threads however few the queries."""
+        rows = self._sorted_rows
+        if (shards := shard_count(heaps, rows.panels)) == 1:
+            self.fill(queries, heaps)
+            return
+        encoded = self.encoder.encode(StoredRows.of(queries), np.arange(len(queries)))
+
+        def fill(shard: int, own: NeighborHeaps) -> None:
+            some = rows._replace(by_key=rows.by_key[shard::shards].copy())
+            sweep(self._metric, some, queries, self.encoder.quantiser, *encoded, own)
+
+        fill_from_shards(fill, shards, heaps)
 
     @cached_property
     def _sample(self) -> "QuantisedScreen":
