@@ -1,4 +1,4 @@
-"""The one compile decorator, and the flags that it owns."""
+"""The one compile decorator."""
 
 from collections.abc import Callable
 from functools import cache

@@ -16,12 +16,11 @@ def _threads_survive_fork() -> bool:
     with suppress(ValueError):  # which says that they have not started
         # GNU OpenMP kills a child that touches them. The other layers start anew, unless another thread is using them.
         return numba.threading_layer() != "omp" and threading.active_count() == 1
-    try:
-        # Another library may have started the same OpenMP, and the child would wait for its threads for ever.
+    # Another library may have started the OpenMP that Numba would get, and the child would wait for its lost threads.
+    with suppress(OSError):
         ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD)
-    except OSError:
-        return True
-    return False
+        return False
+    return not hasattr(ctypes.CDLL(None), "GOMP_parallel")
 
 
 def _before_fork() -> None:
