@@ -140,3 +140,10 @@ def test_nothing_uses_the_cached_property_that_holds_a_lock_in_python_3_11():
     for module, path in (modules("fastclf") | modules("kernels_jit")).items():
         assert "functools.cached_property" not in imported(path), module
         assert "functools.cached_property" not in path.read_text(encoding="utf-8"), module
+
+
+@pytest.mark.parametrize("before", ["pass", "gc.disable()", "gc.freeze()"])
+def test_importing_leaves_the_collector_as_it_was(run_python, before):
+    state = "print(gc.isenabled(), gc.get_freeze_count() > 1000)"
+    first, second = run_python("-c", f"import gc; {before}; {state}; import fastclf; {state}").splitlines()
+    assert first == second

@@ -12,7 +12,7 @@ from typing import Any
 def estimator_names() -> list[str]:
     """The classes that the working tree exports. They are read from the source, since nothing may import it yet."""
     source = (Path(__file__).parents[2] / "fastclf" / "__init__.py").read_text(encoding="utf-8")
-    imports = [node for node in ast.parse(source).body if isinstance(node, ast.ImportFrom)]
+    imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom)]
     return [alias.name for node in imports for alias in node.names if alias.name[0].isupper()]
 
 
