@@ -4,47 +4,66 @@ from fastclf._importing import without_collections as _without_collections
 
 with _without_collections():
     from fastclf import data, pairwise, plot
-    from fastclf.linear._lasso import ElasticNet, Lasso
-    from fastclf.linear._lasso_cv import LassoCV
-    from fastclf.linear._least_squares import LinearRegression
-    from fastclf.linear._logistic import LogisticRegression
-    from fastclf.linear._logistic_cv import LogisticRegressionCV
-    from fastclf.linear._ridge import Ridge, RidgeClassifier
-    from fastclf.linear._ridge_cv import RidgeCV
-    from fastclf.linear._svc import LinearSVC
-    from fastclf.neighbors._classifier import KNeighborsClassifier
+    from fastclf._conversion import from_sklearn, to_sklearn
+    from fastclf.linear_model import (
+        ElasticNet,
+        ElasticNetCV,
+        Lasso,
+        LassoCV,
+        LinearRegression,
+        LogisticRegression,
+        LogisticRegressionCV,
+        Ridge,
+        RidgeClassifier,
+        RidgeClassifierCV,
+        RidgeCV,
+    )
+    from fastclf.neighbors import (
+        KNeighborsClassifier,
+        KNeighborsRegressor,
+        KNeighborsTransformer,
+        NearestNeighbors,
+        RadiusNeighborsClassifier,
+        RadiusNeighborsRegressor,
+    )
     from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
-    from fastclf.neighbors._regressor import KNeighborsRegressor
-    from fastclf.neighbors._unsupervised import NearestNeighbors
     from fastclf.storage import load, save
+    from fastclf.svm import SVC, SVR, LinearSVC, LinearSVR, OneClassSVM
     from fastclf.svm._nystroem import NystroemSVC
-    from fastclf.svm._svc import SVC
     from fastclf.svm._svc_cv import SVCCV
-    from fastclf.svm._svr import SVR
 
 __all__ = [
     "SVC",
     "SVCCV",
     "SVR",
     "ElasticNet",
+    "ElasticNetCV",
     "KNeighborsClassifier",
     "KNeighborsClassifierCV",
     "KNeighborsRegressor",
     "KNeighborsRegressorCV",
+    "KNeighborsTransformer",
     "Lasso",
     "LassoCV",
     "LinearRegression",
     "LinearSVC",
+    "LinearSVR",
     "LogisticRegression",
     "LogisticRegressionCV",
     "NearestNeighbors",
     "NystroemSVC",
+    "OneClassSVM",
+    "RadiusNeighborsClassifier",
+    "RadiusNeighborsRegressor",
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
+    "RidgeClassifierCV",
     "data",
+    "from_sklearn",
     "load",
     "pairwise",
     "plot",
     "save",
+    "to_sklearn",
 ]

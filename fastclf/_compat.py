@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from sklearn.linear_model._ridge import _check_gcv_mode as check_gcv_mode
+from sklearn.neighbors._base import KNeighborsMixin, NeighborsBase, RadiusNeighborsMixin
 from sklearn.utils import _safe_indexing as safe_indexing
 from sklearn.utils._openmp_helpers import _openmp_effective_n_threads, _openmp_parallelism_enabled
 from sklearn.utils._param_validation import Interval, StrOptions, make_constraint, validate_params
@@ -18,9 +20,13 @@ except ImportError:  # before scikit-learn 1.9, which lets the user choose spars
 
 __all__ = [
     "Interval",
+    "KNeighborsMixin",
+    "NeighborsBase",
+    "RadiusNeighborsMixin",
     "StrOptions",
     "align_api_if_sparse",
     "cached_property",
+    "check_gcv_mode",
     "check_sample_weight",
     "make_constraint",
     "num_samples",

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fastclf._compat import make_constraint
 from fastclf._jobs import threads_for
+from fastclf._namesakes import conventions_of
 from fastclf._sources.opening import is_elsewhere, opened
 from fastclf._sources.source import in_memory
 
@@ -93,7 +94,16 @@ def not_built(estimator: Any, what: str) -> ValueError:
     return ValueError(f"{type(estimator).__name__} does not support {what} yet.")
 
 
-class PackedEstimator(BaseEstimator):
+class Estimator(BaseEstimator):
+    """The root of our estimators. Among a class's bases, scikit-learn's own come after it."""
+
+    def __sklearn_tags__(self) -> Any:
+        """Not the namesake's, which describe scikit-learn's solvers."""
+        kind: Any = type(self)
+        return conventions_of(kind)().__sklearn_tags__()
+
+
+class PackedEstimator(Estimator):
     """An estimator that caches a copy of its model packed for this CPU's kernels, which pickles leave out.
 
     Kernels check no bounds, so the copy is valid only while the attributes that it was made from are the same objects.

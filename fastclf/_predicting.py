@@ -5,7 +5,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._sources.answering import answers, tallies
@@ -40,11 +40,11 @@ def _chunk_accuracy(model: Any, chunk: Chunk) -> tuple[float, float]:
     return ClassifierMixin.score(model, *chunk) if weight else 0.0, weight
 
 
-class Classifier(ClassifierMixin):
+class Classifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy. A source brings its own y."""
         if not is_elsewhere(X):
-            return super().score(X, y, sample_weight)
+            return ClassifierMixin.score(self, X, y, sample_weight)
         check_is_fitted(self)
         accuracies, weights = zip(*tallies(self, X, y, sample_weight, _chunk_accuracy), strict=True)
         return float(np.average(accuracies, weights=weights))
@@ -63,11 +63,11 @@ def _chunk_squares(model: Any, chunk: Chunk) -> Array:
     return np.array(np.broadcast_arrays(rows, weights.sum(), mean, weights @ (y - mean) ** 2, errors))
 
 
-class Regressor(RegressorMixin):
+class Regressor(RegressorMixin, BaseEstimator):
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², averaged over the targets. A source brings its own y."""
         if not is_elsewhere(X):
-            return super().score(X, y, sample_weight)
+            return RegressorMixin.score(self, X, y, sample_weight)
         check_is_fitted(self)
         rows, weights, means, spreads, errors = np.stack(tallies(self, X, y, sample_weight, _chunk_squares), axis=1)
         if rows[:, 0].sum() < 2:

@@ -1,16 +1,17 @@
 """A search's `scoring`: what it is given, and the folds on which it has no value."""
 
-import warnings
 from collections.abc import Mapping
 from copy import copy
 from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from fastclf._typing import Array
+from fastclf._warning import warn_caller
 
+SCORER_NAMES = set(get_scorer_names())
 # Undefined on one class. D² then divides by a loss of zero or eps, and such a fold would outweigh all others.
 _NEED_TWO_CLASSES = ("roc_auc_score", "d2_log_loss_score", "d2_brier_score")
 
@@ -73,7 +74,7 @@ class Scorer:
         takes_any = any(argument.kind is argument.VAR_KEYWORD for argument in self._arguments.values())
         self._wants_weights = takes_any or "sample_weight" in self._arguments
         if not self._wants_weights:
-            warnings.warn(f"scoring ({self._name}) takes no sample_weight, so scores are unweighted.", stacklevel=2)
+            warn_caller(f"scoring ({self._name}) takes no sample_weight, so scores are unweighted.")
         return self._wants_weights
 
     def _with_classes(self, classes: Any) -> Any:

@@ -53,7 +53,7 @@ class StoredState:
         require(not array.size or 0 <= int(array.min()) <= int(array.max()) < stop, f"{name} has a value out of range")
         return array
 
-    def matrix(self, name: str, shape: Shape, largest: float = LARGEST_VALUE) -> Any:
+    def matrix(self, name: str, shape: Shape, largest: float | None = LARGEST_VALUE) -> Any:
         """Dense or sparse floats, by default no larger than a fit takes."""
         matrix = self[name]
         if not sparse.issparse(matrix):

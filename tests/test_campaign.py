@@ -13,24 +13,50 @@ from tests.campaign.verdicts import FAULTS, JUDGES, RIGHT, WARNED, verdict
 
 SEEDS = range(300)
 # Optima that float64 cannot hold on raw X, a bound that rounding spoils, and copied columns.
-HARD_SEEDS = 100860, 101309, 102417, 104005, 106574, 106817, 108281, 203209, 300569, 501105, 501189
+HARD_CASES = [
+    (100860, "LogisticRegression"),
+    (101309, "LinearSVC"),
+    (102417, "LogisticRegression"),
+    (104005, "LogisticRegression"),
+    (106574, "LogisticRegression"),
+    (106817, "LogisticRegression"),
+    (108281, "LogisticRegression"),
+    (203209, "LinearSVC"),
+    (300569, "LinearRegression"),
+    (501105, "SVC"),
+    (501189, "SVC"),
+]
 
 
-@pytest.mark.parametrize("seed", [*SEEDS, *HARD_SEEDS])
-def test_a_random_table(seed):
-    found = verdict(case := drawn(seed))
+@pytest.mark.parametrize(("seed", "name"), [*((seed, None) for seed in SEEDS), *HARD_CASES])
+def test_a_random_table(seed, name):
+    found = verdict(case := drawn(seed, name))
     assert found.outcome not in FAULTS, f"{case}: {found.reason}"
 
 
 def test_least_squares_warns_where_its_predictions_cancel():
-    case = drawn(407915)
+    case = drawn(407915, "LinearRegression")
     with pytest.warns(ConvergenceWarning, match="cancel.*Column"):
         LinearRegression().fit(case.typed, case.y)
 
 
-@pytest.mark.parametrize("seed", [30047, 30436, 30528, 30892, 31500, 31528, 31794, 32176, 33651, 34345])
-def test_a_huge_column_and_its_multiple(seed):
-    case, rng = drawn(seed), np.random.default_rng(seed)
+@pytest.mark.parametrize(
+    ("seed", "name"),
+    [
+        (30047, "SVC"),
+        (30436, "LinearSVC"),
+        (30528, "Lasso"),
+        (30892, "LinearSVC"),
+        (31500, "SVC"),
+        (31528, "LinearSVC"),
+        (31794, "SVC"),
+        (32176, "SVR"),
+        (33651, "LinearSVC"),
+        (34345, "LinearSVC"),
+    ],
+)
+def test_a_huge_column_and_its_multiple(seed, name):
+    case, rng = drawn(seed, name), np.random.default_rng(seed)
     X, (column, copy) = case.X.copy(), rng.choice(case.X.shape[1], 2, replace=False)
     seconds = 1.7e9 + rng.normal(size=len(X)) * rng.choice([1e3, 1e5, 1e7])
     X[:, column] = np.round(seconds * rng.choice([1e3, 1e6, 1e9]))
@@ -79,6 +105,10 @@ def plain(name, arguments, classes, shape=(60, 5)):
         ("Lasso", {"alpha": 0.1}, 0, {"alpha": 0.15}),
         ("SVC", {"gamma": 0.01}, 3, {"gamma": 0.012}),
         ("SVR", {"kernel": "linear", "C": 0.01}, 0, {"epsilon": 0.5}),
+        ("LinearSVR", {"C": 0.01}, 0, {"epsilon": 0.5}),
+        ("LinearSVR", {"C": 0.01, "epsilon": 0.3, "loss": "squared_epsilon_insensitive"}, 0, {"C": 0.005}),
+        ("OneClassSVM", {"gamma": 0.01}, 0, {"gamma": 0.02}),
+        ("RadiusNeighborsRegressor", {"radius": 0.9, "metric": "cosine"}, 0, {"metric": "euclidean"}),
         ("NystroemSVC", {"n_components": 10}, 2, {"C": 0.5}),
         ("KNeighborsRegressor", {"p": 1}, 0, {"p": 2}),
     ],

@@ -18,14 +18,16 @@ LAYERS = [
     {"_readers", "_gram"},
     {"_solvers", "data"},
     {"_estimator", "_predicting"},
-    {"linear", "svm", "neighbors", "pairwise", "encoding"},
-    {"storage", "plot"},
+    {"linear", "neighbors", "pairwise", "encoding"},
+    {"linear_model", "svm"},
+    {"storage", "plot", "_conversion"},
     {"__init__"},
-    {"cli"},
+    {"cli", "accel"},
     {"__main__"},
 ]
-# scikit-learn's conventions, checks, data and metrics; none of its solvers.
+# scikit-learn's conventions, checks, data and metrics. Its models are only base classes: see test_namesakes.py.
 SKLEARN_ALLOWED = ("base", "exceptions", "utils")
+NAMESAKES = {"linear": ("linear_model", "svm"), "svm": ("svm",), "neighbors": ("neighbors", "metrics")}
 SKLEARN_ALLOWED_IN_SEARCHES = (*SKLEARN_ALLOWED, "metrics", "model_selection")
 SKLEARN_ALLOWED_IN_CLI = (
     *SKLEARN_ALLOWED_IN_SEARCHES,
@@ -72,7 +74,8 @@ def layer_of(part):
 def sklearn_allowed_in(module):
     if part_of(module) in ("cli", "encoding", "storage", "plot"):
         return SKLEARN_ALLOWED_IN_CLI
-    return SKLEARN_ALLOWED_IN_SEARCHES if module.endswith(("_cv", "._scoring")) else SKLEARN_ALLOWED
+    allowed = SKLEARN_ALLOWED_IN_SEARCHES if module.endswith(("_cv", "._scoring")) else SKLEARN_ALLOWED
+    return *allowed, *NAMESAKES.get(part_of(module), ())
 
 
 def test_kernels_import_only_numpy_numba_llvmlite_and_the_standard_library():
@@ -115,6 +118,10 @@ def test_no_folders_of_solvers_import_each_other_in_a_circle():
 def test_the_facade_imports_no_solver_of_scikit_learn_and_no_compiler():
     refused = []
     for module, path in modules("fastclf").items():
+        if (
+            part_of(module) in ("_conversion", "accel") or module == "fastclf._compat"
+        ):  # their job is scikit-learn's models
+            continue
         allowed = sklearn_allowed_in(module)
         for name in imported(path):
             package, part, *_ = *name.split("."), ""

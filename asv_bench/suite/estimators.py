@@ -35,6 +35,11 @@ _ADJUSTED = (
     Case("Lasso", 5000, 40, {"alpha": 0.01}),
     Case("ElasticNet", 5000, 40, {"alpha": 0.01}),
     Case("LassoCV", 5000, 40, {"alphas": 20, "cv": 3}),
+    Case("ElasticNetCV", 5000, 40, {"alphas": 20, "cv": 3}),
+    Case("RidgeClassifierCV", 5000, 40),
+    Case("OneClassSVM", 500, 10),
+    Case("RadiusNeighborsClassifier", 1000, 4, {"outlier_label": "most_frequent"}),
+    Case("RadiusNeighborsRegressor", 1000, 4, {"radius": 2.5}),
     Case("SVC", 500, 10),
     Case("SVR", 300, 10),
     Case("SVCCV", 200, 10, {"Cs": (1, 10), "gammas": (0.03, 0.1), "cv": 3}),
@@ -93,8 +98,10 @@ class Predict(_Step):
     def track_error(self, name: str, size: int) -> float:
         """On new rows: the share of wrong labels, the mean squared error, or the mean distance to the neighbours."""
         answer, truth = self.call(), CASES[name].target(_rows(name, size, seed=1))
+        if name == "OneClassSVM":  # half of the rows should be outside
+            return float(abs(np.mean(answer)) / 2)
         # With the labels 0 and 1, the squared error is the share of wrong ones.
-        return float(np.mean(answer[0] if name == "NearestNeighbors" else (answer - truth) ** 2))
+        return float(np.mean(answer[0] if isinstance(answer, tuple) else (answer - truth) ** 2))
 
     track_error.params = (list(CASES), SIZES[-1:])
     track_error.unit = "error"

@@ -2,7 +2,6 @@
 
 import math
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from tqdm import tqdm
 from fastclf._compat import Interval
 from fastclf._solvers.history import MOST_PROBLEMS, History
 from fastclf._typing import Array, Result
+from fastclf._warning import warn_caller
 from kernels_jit.runtime import map_jobs
 
 STOPPING_CONSTRAINTS = {
@@ -73,7 +73,7 @@ class Stopping:
                 self.owner._history = table
         if self._reasons and not error:
             message = " ".join([f"{self.name} stopped before the optimum.", *self._reasons, self.diagnosis()])
-            warnings.warn(message.rstrip(), ConvergenceWarning, stacklevel=4)
+            warn_caller(message.rstrip(), ConvergenceWarning)
 
     @contextmanager
     def part(self, done: float, share: float) -> Iterator[None]:

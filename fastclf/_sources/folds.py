@@ -1,8 +1,8 @@
 """A cross-validation's folds: as row numbers, and as sources."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import reduce
 from typing import Any
 
@@ -12,9 +12,22 @@ from fastclf._scoring import Unscorable
 from fastclf._sources.sampling import PIECE_ELEMENTS
 from fastclf._sources.source import Chunk, MemorySource, Source
 from fastclf._typing import Array, Result
+from fastclf._warning import warn_caller
 
 _LEAST_PIECE_ROWS = 4096
 _MOST_NAMED = 3  # folds, in a message
+
+_keeps_every_fold = ContextVar("keeps_every_fold", default=False)
+
+
+@contextmanager
+def keeping_every_fold() -> Iterator[None]:
+    """Within it, a search raises an error where it would leave a fold out."""
+    token = _keeps_every_fold.set(True)
+    try:
+        yield
+    finally:
+        _keeps_every_fold.reset(token)
 
 
 class Subset:
@@ -111,9 +124,11 @@ class Splits:
         kept = np.array([number not in self._faults for number in self._numbers])
         if not kept.any():
             raise self._refusal()
+        if self._faults and _keeps_every_fold.get():
+            raise ValueError(self._reasons())
         if self._faults:
             total = kept.sum() + len(self._faults)
-            warnings.warn(f"The search uses {kept.sum()} of its {total} folds. {self._reasons()}", stacklevel=4)
+            warn_caller(f"The search uses {kept.sum()} of its {total} folds. {self._reasons()}")
         return kept
 
     def _refusal(self) -> ValueError:

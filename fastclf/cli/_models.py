@@ -18,7 +18,7 @@ _WORDS = {"true": True, "false": False, "none": None, "inf": math.inf}
 def _models() -> dict[str, dict[str, dict[bool, Any]]]:
     """The estimator classes, by --model, then by task, then by whether they are for --tune."""
     models: dict[str, Any] = {}
-    for name, (kind, _, command) in ESTIMATORS.items():
+    for name, (kind, _, command, _) in ESTIMATORS.items():
         if command:
             task = CLASSIFICATION if issubclass(kind, ClassifierMixin) else REGRESSION
             models.setdefault(command, {}).setdefault(task, {})[name.endswith("CV")] = kind

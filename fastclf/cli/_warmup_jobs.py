@@ -106,6 +106,7 @@ def _neighbors(form: MatrixFormat) -> None:
         for algorithm in ("kd_tree", "brute"):
             model = fastclf.KNeighborsClassifier(algorithm=algorithm, metric=metric)
             _predict(model.fit(X, _labels(X)), X, [form], many=3000)
+    fastclf.NearestNeighbors(metric="jaccard").fit(X).kneighbors()
     distances = fastclf.NearestNeighbors().fit(X).kneighbors_graph(X, 300, "distance").astype(form.dtype)
     fastclf.NearestNeighbors(metric="precomputed").fit(form.of(distances)).kneighbors()
     for X, algorithm in ((form.rows(50_000, 3), "kd_tree"), (form.rows(10_000, 128), "brute")):
@@ -133,12 +134,11 @@ def _libsvm(_: MatrixFormat) -> None:
 
 # By the name of the package or the reader whose kernels they call.
 _JOBS = {"linear": _linear, "svm": _svm, "neighbors": _neighbors, "pairwise": _pairwise, "libsvm": _libsvm}
-_PACKAGES = {entry.kind: entry.kind.__module__.split(".")[1] for entry in ESTIMATORS.values()}
-FAMILIES = list(dict.fromkeys([*_JOBS, *_PACKAGES.values()]))
+FAMILIES = list(dict.fromkeys([*_JOBS, *(entry.family for entry in ESTIMATORS.values())]))
 
 
 def estimators_in(family: str) -> list[Any]:
-    return [kind for kind, package in _PACKAGES.items() if package == family]
+    return [entry.kind for entry in ESTIMATORS.values() if entry.family == family]
 
 
 def warm_up(family: str, form: MatrixFormat) -> None:

@@ -5,20 +5,20 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._compat import Interval, StrOptions
+from fastclf._estimator import Estimator
 from fastclf._features import check_values, checked_features, checked_matrix, kernel_matrix
 from fastclf._jobs import N_JOBS, threads_for
-from fastclf._predicting import Classifier, chunkwise
+from fastclf._predicting import Classifier, Regressor, chunkwise
 from fastclf._solvers.stopping import STOPPING_CONSTRAINTS
 from fastclf._typing import Array
 from fastclf.linear._few_scores import few_scores
 from kernels_jit.linear.gradient_step import linear_scores
 
 
-class LinearModel(BaseEstimator):
+class LinearModel(Estimator):
     """`coef_` is a vector, or a matrix with a row for each output; `intercept_` is a number or has one for each."""
 
     coef_: Any
@@ -85,7 +85,14 @@ class LinearModel(BaseEstimator):
         return tags
 
 
-class LinearClassifier(Classifier, LinearModel):
+class LinearRegressor(LinearModel, Regressor):
+    @chunkwise
+    def predict(self, X: Any) -> Array:
+        """One value for each row, or for each row and target."""
+        return self._scores(X)
+
+
+class LinearClassifier(LinearModel, Classifier):
     classes_: Array
     _zero_is_positive = False
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._compat import Interval, StrOptions
@@ -19,7 +20,8 @@ from fastclf._sources.training import float_type, regressed
 from fastclf._targets import checked_weights, regression_targets
 from fastclf._typing import Array
 from fastclf.linear import _stored
-from fastclf.linear._least_squares import LeastSquaresRegressor, solving
+from fastclf.linear._base import LinearRegressor
+from fastclf.linear._least_squares import LeastSquaresModel, solving
 from fastclf.linear._ridge import checked_alphas
 
 _LEAST_ALPHA = float(np.finfo(np.float64).resolution)
@@ -76,13 +78,13 @@ def penalty_path(
     return (grid, coefs.T, gaps, counts) if return_n_iter else (grid, coefs.T, gaps)
 
 
-class SparseRegressor(LeastSquaresRegressor):
-    """What `ElasticNet` and `LassoCV` share."""
+class SparseRegressor(LeastSquaresModel, LinearRegressor):
+    """What `ElasticNet` and the searches for its penalty share."""
 
     warm_start: bool
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **LeastSquaresRegressor._parameter_constraints,
+        **LeastSquaresModel._parameter_constraints,
         "precompute": [StrOptions({"auto"}), "boolean", "array-like"],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "selection": [StrOptions({"cyclic", "random"})],
@@ -99,7 +101,7 @@ class SparseRegressor(LeastSquaresRegressor):
 
 
 @registered(*_stored.MODEL, _stored.iterations, _stored.dual_gap, command="elastic-net")
-class ElasticNet(SparseRegressor):
+class ElasticNet(SparseRegressor, linear_model.ElasticNet):
     """Least squares with an L1 and an L2 penalty.
 
     It minimises SSE / 2m + `alpha` × (`l1_ratio` × Σ|coefficient| + (1 − `l1_ratio`) × Σ coefficient² / 2), where SSE
@@ -195,7 +197,7 @@ class ElasticNet(SparseRegressor):
 
 
 @registered(*_stored.MODEL, _stored.iterations, _stored.dual_gap, command="lasso")
-class Lasso(ElasticNet):
+class Lasso(ElasticNet, linear_model.Lasso):
     """Least squares with an L1 penalty: it minimises SSE / 2m + `alpha` × Σ|coefficient|.
 
     The arguments and attributes are those of `ElasticNet` at `l1_ratio=1`.

@@ -6,12 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MultiOutputMixin
+from sklearn import linear_model
 
 from fastclf._compat import Interval, StrOptions
 from fastclf._estimator import fitting
 from fastclf._jobs import serial_blas
-from fastclf._predicting import Regressor, chunkwise
 from fastclf._registry import registered
 from fastclf._solvers.least_squares.choice import best_problem
 from fastclf._solvers.least_squares.iterative import Descended
@@ -22,7 +21,7 @@ from fastclf._sources.source import Source, first_row
 from fastclf._sources.training import float_type, regressed
 from fastclf._typing import Array
 from fastclf.linear import _stored
-from fastclf.linear._base import LinearModel
+from fastclf.linear._base import LinearModel, LinearRegressor
 
 MOST_ITERATIONS = 10_000  # for max_iter=None
 _DEFAULT_TOL = 1e-6
@@ -40,13 +39,6 @@ class LeastSquaresModel(LinearModel):
         coef, intercepts = problem.columns.narrowed(theta.T, levels, dtype, np.sqrt(spreads / problem.sums.weight))
         self.coef_ = coef[0] if len(coef) == 1 else coef
         self.intercept_ = (intercepts[0] if flat else intercepts) if self.fit_intercept else 0.0
-
-
-class LeastSquaresRegressor(MultiOutputMixin, Regressor, LeastSquaresModel):
-    @chunkwise
-    def predict(self, X: Any) -> Array:
-        """One value for each row, or for each row and target."""
-        return self._scores(X)
 
 
 class FixedPenaltyModel(LeastSquaresModel):
@@ -86,7 +78,7 @@ class FixedPenaltyModel(LeastSquaresModel):
 
 
 @registered(*_stored.LEAST_SQUARES, _stored.rank, command="linear")
-class LinearRegression(LeastSquaresRegressor, FixedPenaltyModel):
+class LinearRegression(FixedPenaltyModel, LinearRegressor, linear_model.LinearRegression):
     """Ordinary least squares. Where columns are collinear, it gives the solution of minimum norm.
 
     The arguments, and the attributes besides these, are those of `Ridge` at `alpha=0`. On dense X, a `tol` above its

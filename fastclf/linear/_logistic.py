@@ -1,11 +1,11 @@
 """Logistic regression."""
 
-import warnings
 from numbers import Real
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, log_expit, log_softmax
+from sklearn import linear_model
 from sklearn.utils.validation import check_is_fitted
 
 from fastclf._compat import Interval, StrOptions
@@ -22,6 +22,7 @@ from fastclf._solvers.stopping import Stopping
 from fastclf._sources.source import Dataset, suits_jobs
 from fastclf._sources.training import float_type
 from fastclf._typing import Array
+from fastclf._warning import warn_caller
 from fastclf.linear import _stored
 from fastclf.linear._classifier import Fitted, SolvedClassifier, jointly, one_against_all
 
@@ -47,7 +48,7 @@ def l1_share(penalty: str | None, l1_ratio: float | None) -> float:
         return float(l1_ratio or 0)
     share = float(penalty == "l1")
     if l1_ratio and l1_ratio != share:
-        warnings.warn(f"penalty={penalty!r} overrules an L1 ratio of {l1_ratio}.", UserWarning, stacklevel=5)
+        warn_caller(f"penalty={penalty!r} overrules an L1 ratio of {l1_ratio}.")
     return share
 
 
@@ -120,7 +121,7 @@ class LogisticModel(SolvedClassifier):
 @registered(
     *_stored.MODEL, _stored.classes, _stored.multi_class, _stored.iterations, _stored.loss_curve, command="logistic"
 )
-class LogisticRegression(LogisticModel):
+class LogisticRegression(LogisticModel, linear_model.LogisticRegression):
     """Binary or multinomial logistic regression: it minimises C × Σ cross-entropy + ½ Σ coefficient².
 
     `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
+from sklearn import linear_model
 from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import check_cv
 from sklearn.utils.validation import check_is_fitted
@@ -56,7 +57,7 @@ def _is_set(grid: Any) -> bool:
 
 
 @registered(*_stored.MODEL, _stored.classes, _stored.multi_class, _stored.logistic_search, command="logistic")
-class LogisticRegressionCV(LogisticModel):
+class LogisticRegressionCV(LogisticModel, linear_model.LogisticRegressionCV):
     """`LogisticRegression` at the best of `Cs` and `l1_ratios`, by the folds' mean score.
 
     A tie goes to the earlier C. The other arguments and attributes are those of `LogisticRegression`, without

@@ -4,21 +4,18 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.multiclass import is_multilabel
+from sklearn import linear_model
 
 from fastclf._compat import Interval
 from fastclf._estimator import fitting
-from fastclf._features import checked_features
-from fastclf._predicting import chunkwise
 from fastclf._registry import registered
-from fastclf._sources.source import Chunk, MemorySource, Source, first_row
-from fastclf._sources.training import class_weighted, classified, regressed, regression_table
-from fastclf._targets import checked_weights, class_factors
+from fastclf._sources.source import Source, first_row
+from fastclf._sources.training import regressed
 from fastclf._typing import Array
 from fastclf.linear import _stored
-from fastclf.linear._base import LinearClassifier
-from fastclf.linear._least_squares import FixedPenaltyModel, LeastSquaresRegressor
+from fastclf.linear._base import LinearRegressor
+from fastclf.linear._least_squares import FixedPenaltyModel
+from fastclf.linear._signs import SignClassifier
 
 
 def checked_alphas(name: str, given: Any) -> Array:
@@ -74,7 +71,7 @@ class _RidgeBase(FixedPenaltyModel):
 
 
 @registered(*_stored.LEAST_SQUARES, command="ridge")
-class Ridge(LeastSquaresRegressor, _RidgeBase):
+class Ridge(_RidgeBase, LinearRegressor, linear_model.Ridge):
     """Least squares with an L2 penalty: it minimises Σ weight × error² + alpha × Σ coefficient².
 
     `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the
@@ -120,7 +117,7 @@ class Ridge(LeastSquaresRegressor, _RidgeBase):
 
 
 @registered(*_stored.LEAST_SQUARES, _stored.label_matrix, _stored.classes, command="ridge")
-class RidgeClassifier(LinearClassifier, _RidgeBase):
+class RidgeClassifier(_RidgeBase, SignClassifier, linear_model.RidgeClassifier):
     """`Ridge` on targets of +1 for a row's class and −1 for the others.
 
     A 0/1 matrix y gives a row several labels. The other arguments and attributes are those of `Ridge`.
@@ -135,8 +132,6 @@ class RidgeClassifier(LinearClassifier, _RidgeBase):
     classes_ : array
         The labels, sorted.
     """
-
-    _indicator: tuple[np.dtype, Any] | None = None  # a multilabel y's dtype, and its sparse class if any
 
     def __init__(
         self,
@@ -176,40 +171,6 @@ class RidgeClassifier(LinearClassifier, _RidgeBase):
     @fitting
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit the model. A row of integer weight counts as that many rows."""
-        table = y.toarray() if sparse.issparse(y) else np.asarray(y)
-        if table.ndim == 2 and is_multilabel(table):
-            self._indicator = table.dtype, type(y) if sparse.issparse(y) else None
-            source = self._multilabel_source(checked_features(self, X, fitting=True), table, sample_weight)
-        else:
-            rows, self.classes_ = classified(self, X, y, sample_weight)
-            self._indicator, numbers = None, np.arange(len(self.classes_) == 2, len(self.classes_))
-            rows, _ = class_weighted(rows, self.classes_, self.class_weight)
-            source = rows.relabelled(lambda labels, weights: (np.where(labels[:, None] == numbers, 1.0, -1.0), weights))
+        source = self._signs(X, y, sample_weight)
         self._solve(source, self._alphas(source), flat=False)
         return self
-
-    def _multilabel_source(self, X: Any, table: Array, sample_weight: Any) -> Source:
-        """A row's weight is multiplied by the class weight of each of its labels."""
-        members, weights = regression_table(table, X.shape[0])[0] > 0, checked_weights(sample_weight, X)
-        self.classes_, product = np.arange(members.shape[1]), weights
-        if self.class_weight is not None:
-            product = np.ones(len(members)) if weights is None else weights
-            for labels in members.T.astype(np.intp):
-                product = product * class_factors(self.class_weight, np.arange(2), labels, weights)[labels]
-            if not product.any():
-                raise ValueError("class_weight leaves no row with any weight.")
-        return MemorySource(Chunk(X, np.where(members, 1.0, -1.0), product))
-
-    @chunkwise
-    def predict(self, X: Any) -> Array:
-        """The class with the highest score; with several labels, a matrix that marks the positive scores."""
-        if self._indicator is None:
-            return super().predict(X)
-        dtype, sparse_type = self._indicator
-        indicator = (self._scores(X) > 0).astype(dtype)
-        return sparse_type(indicator) if sparse_type else indicator
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags

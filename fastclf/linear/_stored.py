@@ -145,6 +145,14 @@ def lasso_search(state: StoredState) -> None:
     state.diagnostic("mse_path_", (len(alphas), None), (len(alphas),), *[(None,), ()] * (len(alphas) == 1))
 
 
+@stores("alpha_", "alphas_", "mse_path_", "l1_ratio_")
+def elastic_net_search(state: StoredState) -> None:
+    alphas = state.array("alphas_", FLOAT64, (None,), (None, None))
+    require(state.number("alpha_", 0) in alphas, "alpha_ is not among alphas_")
+    state.number("l1_ratio_", 0, 1)
+    state.diagnostic("mse_path_", *((None,) * axes for axes in range(4)))
+
+
 @stores("C_", "Cs_", "alpha_", "alphas_", "l1_ratio_", "l1_ratios_", "coefs_paths_", "scores_", "n_iter_")
 def logistic_search(state: StoredState) -> None:
     Cs = state.array("Cs_", _REAL, (None,), largest=None)

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import svm
 
 from fastclf._compat import Interval, StrOptions
 from fastclf._estimator import fitting, not_built
@@ -24,7 +25,7 @@ from fastclf.linear._classifier import SolvedClassifier, one_against_all
 
 
 @registered(*_stored.MODEL, _stored.classes, _stored.iterations, command="linear-svc")
-class LinearSVC(SolvedClassifier):
+class LinearSVC(SolvedClassifier, svm.LinearSVC):
     """A linear support vector classifier: it minimises C × Σ max(0, 1 − y × score)² + ½ Σ coefficient².
 
     `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the

@@ -18,8 +18,8 @@ from fastclf._sources.folds import Splits
 from fastclf._typing import Array, Features
 from fastclf.neighbors import _stored
 from fastclf.neighbors._classifier import KNeighborsClassifier
+from fastclf.neighbors._nearest import NeighborReducer
 from fastclf.neighbors._regressor import KNeighborsRegressor
-from fastclf.neighbors._search import NeighborReducer
 from fastclf.neighbors._supervised import NeighborModel
 
 
@@ -68,7 +68,7 @@ class _NeighborsCV(NeighborModel):
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:

@@ -1,20 +1,20 @@
 """Regression by the mean of the nearest rows."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
+from sklearn import neighbors
 
-from fastclf._estimator import fitting
-from fastclf._predicting import Regressor, chunkwise
+from fastclf._predicting import chunkwise
 from fastclf._registry import registered
-from fastclf._targets import checked_weights, missing_labels, regression_targets
 from fastclf._typing import Array
 from fastclf.neighbors import _stored
-from fastclf.neighbors._supervised import NeighborModel, output_columns
+from fastclf.neighbors._remembered import TargetedSearch
+from fastclf.neighbors._supervised import NeighborModel
 
 
 @registered(_stored.training_rows, _stored.targets, command="knn")
-class KNeighborsRegressor(Regressor, NeighborModel):
+class KNeighborsRegressor(NeighborModel, TargetedSearch, neighbors.KNeighborsRegressor):
     """The weighted mean over the exact k nearest training rows, for one output or several.
 
     The other arguments and attributes are those of `NearestNeighbors`.
@@ -26,19 +26,6 @@ class KNeighborsRegressor(Regressor, NeighborModel):
     weights : "uniform" or "distance" or function
         What a neighbour counts for: 1, the inverse of its distance, or what a function makes of the distances.
     """
-
-    @fitting
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Remember the rows. A weight multiplies a row's part in a mean, and a row of weight zero is no neighbour."""
-        X, columns = self._training_rows(X), output_columns(y)
-        if columns and type(y) is np.ndarray and len(y) == X.shape[0] and not missing_labels(y).any():
-            # At once, and with each row's targets together in memory, which is how `_means` reads them.
-            targets = regression_targets(y.flatten(), y.size).reshape(y.shape).T
-        else:
-            targets = np.array([regression_targets(column, X.shape[0]) for column in columns or [y]])
-        self._targets = targets if columns else targets[0]
-        self._store_rows(X, checked_weights(sample_weight, X))
-        return self
 
     def _means(self, distances: Array, indices: Array) -> list[Array]:
         weights = self._neighbor_weights(distances, indices)

@@ -1,26 +1,32 @@
 """What a model file holds of the neighbour models: their rows and targets. The index is built anew."""
 
-import math
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from fastclf._features import LARGEST_VALUE, read_only
-from fastclf._stored import FLOAT64, StoredState, class_count, is_number, require, stores
-
-_METRICS = ("euclidean", "manhattan", "chebyshev", "minkowski", "cosine", "precomputed")
+from fastclf._stored import FLOAT64, StoredState, class_count, is_number, is_scalar, require, stores
+from fastclf.neighbors._metric import PARAMETERS, check_rows, metric_fault, stays_narrow
 
 
 def _metric(state: StoredState) -> str:
-    metric, parameters = state.choice("effective_metric_", _METRICS), state["effective_metric_params_"]
-    names = {"p", "w"} if metric == "minkowski" else set()
-    require(type(parameters) is dict and parameters.keys() == names, f"effective_metric_params_ do not suit {metric}")
-    if names:
-        power = parameters["p"]
-        usable = is_number(power) and 0 < float(power) < math.inf and parameters["w"] is None
-        require(usable, "effective_metric_params_ do not give a positive, finite power and no weights")
+    metric, parameters = state.choice("effective_metric_", PARAMETERS), state["effective_metric_params_"]
+    require(type(parameters) is dict, "effective_metric_params_ is not a table")
+    require(is_number(parameters.get("p", 1)), "effective_metric_params_ has a power that is no number")
+    fault = metric_fault(metric, parameters, state.width)
+    require(not fault, f"effective_metric_params_ do not suit {metric}: {fault}")
     return metric
+
+
+def _rows(state: StoredState, metric: str) -> Any:
+    shape = None, state.width
+    if metric in ("hamming", "jaccard") and stays_narrow(metric, state["_fit_X"]):
+        return state.array("_fit_X", (np.bool_, np.uint8), shape)
+    if metric != "nan_euclidean":
+        return state.matrix("_fit_X", shape)
+    check_rows(metric, X := state.matrix("_fit_X", shape, largest=None))
+    return X
 
 
 def _widen_half(attributes: dict[str, Any]) -> None:
@@ -38,10 +44,10 @@ def _widen_half(attributes: dict[str, Any]) -> None:
     prepare=_widen_half,
 )
 def training_rows(state: StoredState) -> None:
-    X = state.matrix("_fit_X", (None, state.width))
+    X = _rows(state, metric := _metric(state))
     rows, values = X.shape[0], X.data if sparse.issparse(X) else X
     require(rows, "_fit_X has no rows")
-    if _metric(state) == "precomputed":
+    if metric == "precomputed":
         require(rows == state.width and values.min(initial=0) >= 0, "_fit_X is not a square matrix of distances")
     if state["_sample_weight"] is not None:
         weights = state.array("_sample_weight", FLOAT64, (rows,))
@@ -63,6 +69,14 @@ def class_labels(state: StoredState) -> None:
     require(type(classes) is list and len(classes) > 1, "classes_ is not a list with several outputs")
     for each, labels in zip(classes, state.indices("_labels", (len(classes), rows)), strict=True):
         require(labels.max() < class_count(each, least=1), "_labels has a value out of range")
+
+
+@stores("outlier_label_")
+def outlier_labels(state: StoredState) -> None:
+    if (labels := state["outlier_label_"]) is not None:
+        outputs = len(state["classes_"]) if state["outputs_2d_"] else 1
+        is_sound = type(labels) is list and len(labels) == outputs and all(map(is_scalar, labels))
+        require(is_sound, "outlier_label_ is not a label for each output")
 
 
 @stores("_targets")

@@ -1,25 +1,17 @@
-"""What the classifier and the regressor share: their arguments, and the neighbours' weights."""
+"""What the classifier and the regressor by k share: their arguments, and the neighbours' weights."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import MultiOutputMixin
 
-from fastclf._compat import StrOptions, safe_indexing
 from fastclf._typing import Array
-from fastclf.neighbors._search import NeighborSearch
+from fastclf.neighbors._nearest import NearestSearch
 
 _UNIFORM = np.empty((0, 0))
 
 
-class NeighborModel(MultiOutputMixin, NeighborSearch):
+class NeighborModel(NearestSearch):
     """A prediction from the weighted targets of the nearest rows."""
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **NeighborSearch._parameter_constraints,
-        "weights": [StrOptions({"uniform", "distance"}), callable, None],
-    }
 
     def __init__(
         self,
@@ -29,7 +21,7 @@ class NeighborModel(MultiOutputMixin, NeighborSearch):
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float = 2,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -61,15 +53,3 @@ class NeighborModel(MultiOutputMixin, NeighborSearch):
         if callable(self.weights) and ((weights < 0).any() or not weights.any(axis=1).all()):
             raise ValueError("The weights function gave a negative weight, or zero to all neighbours of a query.")
         return weights
-
-
-def output_columns(y: Any) -> list[Any] | None:
-    """The columns of a y that is a table, each in its own type; None for any other y."""
-    if sparse.issparse(y):
-        raise ValueError("A sparse y is not supported. Pass y.toarray().")
-    table = y if hasattr(y, "columns") else np.asarray(y)
-    if len(table.shape) != 2 or not table.shape[1]:
-        return None
-    if isinstance(table, np.ndarray):
-        return list(table.T)
-    return [safe_indexing(table, output, axis=1) for output in range(table.shape[1])]

@@ -1,23 +1,19 @@
 """Neighbours without a target, by number or by radius."""
 
-from itertools import pairwise
-from numbers import Real
 from typing import Any, ClassVar, Self
 
-import numpy as np
+from sklearn import neighbors
 
-from fastclf._compat import Interval
+from fastclf._compat import StrOptions
 from fastclf._estimator import fitting
-from fastclf._jobs import threads_for
 from fastclf._registry import registered
-from fastclf._solvers.neighbors.index import RADIUS_CAPACITY, Neighbourhoods
-from fastclf._typing import Array
 from fastclf.neighbors import _stored
-from fastclf.neighbors._search import NeighborSearch
+from fastclf.neighbors._nearest import NearestSearch
+from fastclf.neighbors._within import RadiusSearch
 
 
 @registered(_stored.training_rows, _stored.unweighted)
-class NearestNeighbors(NeighborSearch):
+class NearestNeighbors(NearestSearch, RadiusSearch, neighbors.NearestNeighbors):
     """The exact k nearest training rows, or all those within a radius.
 
     `n_jobs` limits the threads, and `leaf_size` changes nothing. The model keeps a view of X, so do not change X after
@@ -31,27 +27,24 @@ class NearestNeighbors(NeighborSearch):
         The default radius of a search.
     algorithm : "auto" or "brute" or "kd_tree" or "ball_tree"
         It changes only the time. Both trees mean the k-d tree.
-    metric : str
-        "minkowski", "euclidean" ("l2"), "manhattan" ("l1", "cityblock"), "chebyshev", "cosine" or "precomputed".
+    metric : str or function
+        Any of scikit-learn's names, such as "minkowski", "cosine", "haversine", "hamming" or "precomputed"; one of its
+        `DistanceMetric` objects; or a function of two rows.
     p : float
         The power of "minkowski": any above 0, and `np.inf` too.
     metric_params : dict or None
-        Only "p", which overrules the argument.
+        For "minkowski", the columns' weights "w", and "p", which overrules the argument. For "seuclidean", the
+        variances "V". For "mahalanobis", the covariance "V" or its inverse "VI". A function's keywords.
 
     Attributes
     ----------
-    effective_metric_ : str
+    effective_metric_ : str or function
         The metric's plainest name, such as "euclidean" for "minkowski" with `p=2`.
     effective_metric_params_ : dict
         Its parameters.
     n_samples_fit_ : int
         The number of training rows.
     """
-
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **NeighborSearch._parameter_constraints,
-        "radius": [Interval(Real, 0, None, closed="both"), None],
-    }
 
     def __init__(
         self,
@@ -60,7 +53,7 @@ class NearestNeighbors(NeighborSearch):
         radius: float = 1.0,
         algorithm: str = "auto",
         leaf_size: int = 30,
-        metric: str = "minkowski",
+        metric: Any = "minkowski",
         p: float = 2,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
@@ -80,47 +73,57 @@ class NearestNeighbors(NeighborSearch):
         self._store_rows(self._training_rows(X), None)
         return self
 
-    def _radius_search(self, X: Any, radius: Any) -> Neighbourhoods:
+
+@registered(_stored.training_rows, _stored.unweighted)
+class KNeighborsTransformer(NearestSearch, neighbors.KNeighborsTransformer):
+    """From rows to the sparse graph of their nearest training rows, for models that take precomputed distances.
+
+    The other arguments and attributes are those of `NearestNeighbors`.
+
+    Parameters
+    ----------
+    mode : "distance" or "connectivity"
+        Whether the graph holds distances or ones. With distances it has one neighbour more, since a training row is
+        its own nearest.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **NearestSearch._parameter_constraints,
+        "mode": [StrOptions({"distance", "connectivity"})],
+    }
+
+    def __init__(
+        self,
+        *,
+        mode: str = "distance",
+        n_neighbors: int = 5,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        metric: Any = "minkowski",
+        p: float = 2,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.mode = mode
+        self.n_neighbors = n_neighbors
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.metric = metric
+        self.p = p
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    @fitting
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Remember the rows."""
+        self._store_rows(self._training_rows(X), None)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """A CSR matrix with a row for each row of X, and a column for each training row."""
         self._check_fitted()
-        total, batches = self._batches(X, RADIUS_CAPACITY)
-        radii, pieces = _checked_radii(self.radius if radius is None else radius, total), []
-        for part, queries in batches:
-            with threads_for(self.n_jobs):
-                distances, indices, starts = self._packed.query_radius(queries, radii[part])
-            if X is None:
-                own = np.flatnonzero(indices == np.arange(part.start, part.stop).repeat(np.diff(starts)))
-                distances, indices = np.delete(distances, own), np.delete(indices, own)
-                starts = starts - np.searchsorted(own, starts)
-            pieces.append((distances, indices, np.diff(starts)))
-        distances, indices, counts = map(np.concatenate, zip(*pieces, strict=True))
-        return Neighbourhoods(distances, indices, np.append(0, counts.cumsum()))
+        return self.kneighbors_graph(X, self._checked_k(self.n_neighbors, False) + (self.mode == "distance"), self.mode)
 
-    def radius_neighbors(
-        self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
-    ) -> Any:
-        """For each query, an array of distances and one of row numbers: those within the radius or on it.
-
-        The radius is a number, or one for each query. Results are nearest first, whatever `sort_results` says.
-        Without X the training rows are the queries, and none is its own neighbour.
-        """
-        distances, indices, starts = self._radius_search(X, radius)
-        return (_split(distances, starts), _split(indices, starts)) if return_distance else _split(indices, starts)
-
-    def radius_neighbors_graph(
-        self, X: Any = None, radius: Any = None, mode: str = "connectivity", sort_results: bool = False
-    ) -> Any:
-        """`radius_neighbors` as a CSR matrix with a row for each query, holding ones or the distances."""
-        return self._graph(lambda: self._radius_search(X, radius), mode)
-
-
-def _checked_radii(radius: Any, queries: int) -> Array:
-    radii = np.asarray(radius)
-    if radii.dtype.kind not in "iuf" or not (radii >= 0).all():
-        raise ValueError(f"The radius must be a number that is not negative, or an array of such, but is {radius!r}.")
-    if radii.shape not in ((), (1,), (queries,)):
-        raise ValueError(f"There must be one radius, or one for each of the {queries} queries, but not {radii.shape}.")
-    return np.broadcast_to(radii, queries)
-
-
-def _split(values: Array, starts: Array) -> Array:
-    return np.fromiter((values[first:stop] for first, stop in pairwise(starts)), object, len(starts) - 1)
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_samples_fit_

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from fastclf._typing import Array
-from fastclf.linear._lasso_cv import LassoCV
+from fastclf.linear._lasso_cv import ElasticNetCV, LassoCV
 from fastclf.linear._logistic_cv import LogisticRegressionCV
-from fastclf.linear._ridge_cv import RidgeCV
+from fastclf.linear._ridge_cv import RidgeClassifierCV, RidgeCV
 from fastclf.neighbors._neighbors_cv import KNeighborsClassifierCV, KNeighborsRegressorCV
 from fastclf.svm._svc_cv import SVCCV
 
@@ -45,17 +45,24 @@ def search_of(model: Any) -> SearchScores:
         if len(model.gammas_) == 1:
             return SearchScores("C", model.Cs_, metric_of(model), [ValidationCurve(curve, model.C_)])
         return SearchScores("gamma", model.gammas_, metric_of(model), [ValidationCurve(curve, model.gamma_)])
-    if isinstance(model, LassoCV):
-        errors = np.reshape(model.mse_path_, (len(model.alphas_), -1)).T
-        return SearchScores("alpha", model.alphas_, "mean squared error", [ValidationCurve(errors, model.alpha_)])
+    if isinstance(model, LassoCV | ElasticNetCV):
+        return _paths(model)
     if isinstance(model, LogisticRegressionCV):
         return _logistic(model)
-    if isinstance(model, RidgeCV):
+    if isinstance(model, RidgeCV | RidgeClassifierCV):
         return _ridge(model)
     raise TypeError(
-        "validation needs KNeighborsClassifierCV, KNeighborsRegressorCV, LogisticRegressionCV, RidgeCV, LassoCV or "
-        f"SVCCV of fastclf, but the model is {type(model).__name__}."
+        f"validation needs a search of fastclf's, such as LassoCV or SVCCV, but the model is {type(model).__name__}."
     )
+
+
+def _paths(model: Any) -> SearchScores:
+    """Each L1 ratio has alphas of its own, so only the chosen one's curve is given."""
+    ratios = np.ravel(getattr(model, "l1_ratio", 1))
+    best, grids = np.abs(ratios - getattr(model, "l1_ratio_", 1)).argmin(), np.atleast_2d(model.alphas_)
+    errors = np.reshape(model.mse_path_, (len(ratios), grids.shape[1], -1))[best].T
+    curve = ValidationCurve(errors, model.alpha_, f"l1_ratio = {ratios[best]:g}" if len(ratios) > 1 else "")
+    return SearchScores("alpha", grids[best % len(grids)], "mean squared error", [curve])
 
 
 def _logistic(model: Any) -> SearchScores:
@@ -84,9 +91,9 @@ def _ridge(model: Any) -> SearchScores:
         tables = model._fold_scores
     else:
         advice = " with store_cv_results=True" if by_rows else ""
-        raise ValueError(f"This RidgeCV has kept no scores. Fit it again{advice}.")
+        raise ValueError(f"This {type(model).__name__} has kept no scores. Fit it again{advice}.")
     if tables.shape[-1] != len(alphas) or not np.isin(chosen, alphas).all():
-        raise ValueError("alphas has changed since this RidgeCV was fitted. Fit it again.")
+        raise ValueError(f"alphas has changed since this {type(model).__name__} was fitted. Fit it again.")
     curves = [
         ValidationCurve(table, chosen[k], f"target {k}" if len(chosen) > 1 else "") for k, table in enumerate(tables)
     ]

@@ -118,7 +118,7 @@ def _checked(document: Any, reader: ValueReader) -> CheckedModel:
     require(sections == {"estimator", "arguments", "fitted"}, "it is not an estimator with arguments and attributes")
     name = document["estimator"]
     _check_known("estimator", {name: None}, ESTIMATORS)
-    kind, groups, _ = ESTIMATORS[name]
+    kind, groups, *_ = ESTIMATORS[name]
     blank = _constructed(kind, document["arguments"], reader)
     stored = _stored_names(groups)
     _check_known("attribute", document["fitted"], stored)

@@ -13,7 +13,7 @@ from fastclf._targets import checked_weights, class_factors, encoded_labels, wei
 from fastclf._typing import Array, Features
 from fastclf.svm._machine import KernelMachine
 from fastclf.svm._one_against_one import fit_pairs
-from fastclf.svm._probability import couple, fit_sigmoids
+from fastclf.svm._probability import couple, couple_as_libsvm, fit_sigmoids
 from fastclf.svm._voting import class_scores, most_voted, winners
 
 MOST_CLASSES = 2000  # two million pairs
@@ -34,7 +34,7 @@ def _wants_probability(estimator: Any) -> bool:
     return True
 
 
-class KernelClassifier(Classifier, KernelMachine):
+class KernelClassifier(KernelMachine, Classifier):
     """A support vector classifier, one against one."""
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -46,6 +46,7 @@ class KernelClassifier(Classifier, KernelMachine):
         "random_state": ["random_state"],
     }
     _packed_from = (*KernelMachine._packed_from, "classes_", "probA_", "probB_")
+    _follows_libsvm = False  # a converted model predicts by the votes, and has LIBSVM's probabilities
 
     @property
     def _class_count(self) -> int:  # type: ignore[override]
@@ -80,6 +81,7 @@ class KernelClassifier(Classifier, KernelMachine):
             with stopping.part(0.4, 0.6):
                 sigmoids = fit_sigmoids(plan, labels, bounds, len(classes), self.random_state)
         self.classes_, self.class_weight_, (self.probA_, self.probB_) = classes, factors, sigmoids.T.copy()
+        self.__dict__.pop("_follows_libsvm", None)
         self._keep(X, C, plan, model)
 
     @chunkwise
@@ -100,12 +102,12 @@ class KernelClassifier(Classifier, KernelMachine):
         return self.classes_[best]
 
     def _winners(self, decisions: Array) -> Array:
-        if len(self.probA_):
+        if len(self.probA_) and not self._follows_libsvm:
             return self._probabilities(decisions).argmax(axis=1)
         return most_voted(decisions, self._class_count, self.break_ties)
 
     def _screened_winners(self, X: Features, index: Array) -> Array:
-        if len(self.probA_):
+        if len(self.probA_) and not self._follows_libsvm:
             return self._winners(self._packed.exact(X, index))
         return winners(self._packed, X, index, self._class_count, self.break_ties)
 
@@ -126,4 +128,6 @@ class KernelClassifier(Classifier, KernelMachine):
             return np.log(self.predict_proba(X))
 
     def _probabilities(self, decisions: Array) -> Array:
-        return couple(decisions, self.probA_, self.probB_, self._class_count)
+        return (couple_as_libsvm if self._follows_libsvm else couple)(
+            decisions, self.probA_, self.probB_, self._class_count
+        )

@@ -50,6 +50,7 @@ class KernelMachine(KernelPredictor):
         *("_kernel", "_dual", "_intercepts", "_normals"),
     )
     _class_count = 1
+    _duals_sum_to_zero = True  # a shift of X then changes only a linear kernel's intercept
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -98,7 +99,8 @@ class KernelMachine(KernelPredictor):
         name, *parameters = self._kernel
         if callable(name):
             return CallableGram(X, name)
-        return built_in_gram(X, KERNELS[name], KERNELS[name].kernel(*parameters), centred=name == "linear")
+        centred = name == "linear" and self._duals_sum_to_zero
+        return built_in_gram(X, KERNELS[name], KERNELS[name].kernel(*parameters), centred)
 
     @staticmethod
     def _bounds(C: float, weights: Array) -> Array:
@@ -127,17 +129,19 @@ class KernelMachine(KernelPredictor):
             raise ValueError("The dual coefficients overflow. Scale X, or lower C, gamma or degree.")
         if np.abs(model.dual).max(initial=0) >= LARGEST_BOUND:
             plan.stopping.fall_short("No hard margin exists. Scale X, or lower C.")
-        self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
         self.shape_fit_: tuple[int, ...] = X.shape if hasattr(X, "shape") else (len(X),)
         self.fit_status_, self._C = int(plan.stopping.fell_short), float(C)
-        self._dual, (self._normals, self._intercepts) = model.dual, model.hyperplanes(plan.gram)
+        normals, intercepts = model.hyperplanes(plan.gram)
         take = operator.getitem if isinstance(X, np.ndarray) else safe_indexing  # whose type checks are slow
-        support_vectors = np.empty((0, 0)) if self.kernel == "precomputed" else take(X, model.support)
-        self.support_vectors_ = (
-            sparse.csr_matrix(support_vectors) if sparse.issparse(support_vectors) else support_vectors
-        )
-        self.dual_coef_, self.intercept_ = self._as_published(self._dual), self._sign * self._intercepts
+        vectors = np.empty((0, 0)) if self.kernel == "precomputed" else take(X, model.support)
+        self._publish(model._replace(intercepts=intercepts), vectors, normals)
         self._repack()
+
+    def _publish(self, model: DualModel, vectors: Features, normals: Array | None) -> None:
+        self.support_, self.n_support_ = model.support.astype(np.int32), model.counts.astype(np.int32)
+        self._dual, self._normals, self._intercepts = model.dual, normals, model.intercepts
+        self.support_vectors_ = sparse.csr_matrix(vectors) if sparse.issparse(vectors) else vectors
+        self.dual_coef_, self.intercept_ = self._as_published(self._dual), self._sign * self._intercepts
 
     @property
     def _sign(self) -> int:

@@ -37,7 +37,7 @@ _NEVER = -1e30  # the score of a class without weight
 
 
 @registered(*_stored.NYSTROEM, command="nystroem-svc")
-class NystroemSVC(Classifier, KernelPredictor):
+class NystroemSVC(KernelPredictor, Classifier):
     """A support vector classifier within the span of `n_components` random rows, each class against all others.
 
     It minimises C × Σ max(0, 1 − y × score)² + ½ ‖f‖², as `LinearSVC` does on Nyström's features. The other arguments

@@ -137,3 +137,24 @@ def _couple_by_lapack(pairwise: Array, classes: int) -> Array:
     system[:, np.arange(classes), np.arange(classes)] += np.square(r).sum(axis=1)
     with serial_blas():
         return np.linalg.solve(system, np.ones(classes))
+
+
+def couple_as_libsvm(decisions: Array, slopes: Array, biases: Array, classes: int) -> Array:
+    """LIBSVM's answer to the same problem: Gauss-Seidel steps on pᵀQp, which stop some 1e-3 short of its minimum."""
+    pairwise = expit(-(decisions.T * slopes + biases)).clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    (first, second), wins = np.triu_indices(classes, 1), np.zeros((len(pairwise), classes, classes))
+    wins[:, first, second], wins[:, second, first] = pairwise, 1 - pairwise
+    Q = np.eye(classes) * (wins**2).sum(axis=1)[:, None] - wins * wins.swapaxes(1, 2)
+    result, moving = np.full((len(Q), classes), 1 / classes), np.arange(len(Q))
+    for _ in range(max(100, classes)):
+        gradient = np.einsum("rij,rj->ri", Q, p := result[moving])
+        is_open = np.abs(gradient - (p * gradient).sum(axis=1)[:, None]).max(axis=1) >= 0.005 / classes
+        if not is_open.any():
+            break
+        Q, p, gradient, moving = Q[is_open], p[is_open], gradient[is_open], moving[is_open]
+        for t in range(classes):
+            step = (((p * gradient).sum(axis=1) - gradient[:, t]) / Q[:, t, t])[:, None]
+            p[:, t : t + 1] += step
+            p, gradient = p / (1 + step), (gradient + step * Q[:, t]) / (1 + step)
+        result[moving] = p
+    return result

@@ -72,6 +72,17 @@ def _regressor(state: StoredState) -> None:
     state.integer("n_iter_")
 
 
+@stores(derived=("offset_",))
+def _offset(state: StoredState) -> None:
+    state["offset_"] = -state["intercept_"]
+
+
+@stores("_follows_libsvm")
+def _conventions(state: StoredState) -> None:
+    if "_follows_libsvm" in state:
+        state.flag("_follows_libsvm")
+
+
 @stores(*_MACHINE, "classes_", "class_weight_", fitted_C="_C", prob_a="probA_", prob_b="probB_", derived=_DERIVED)
 def _classifier(state: StoredState) -> None:
     classes = class_count(state["classes_"])
@@ -117,5 +128,6 @@ def _landmarks(state: StoredState) -> None:
 
 
 REGRESSOR = (history, _regressor)
-CLASSIFIER = (history, _classifier)
+ONE_CLASS = (*REGRESSOR, _offset)
+CLASSIFIER = (history, _classifier, _conventions)
 NYSTROEM = (history, _landmarks)

@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from sklearn import svm
+
 from fastclf._estimator import fitting
 from fastclf._registry import registered
 from fastclf._solvers.stopping import Stopping
@@ -10,7 +12,7 @@ from fastclf.svm._classifier import KernelClassifier
 
 
 @registered(*_stored.CLASSIFIER, command="svc")
-class SVC(KernelClassifier):
+class SVC(KernelClassifier, svm.SVC):
     """A support vector classifier, one against one.
 
     `n_jobs` limits the threads and `max_time` the seconds, `verbose` shows progress, and `warm_start` starts from the

@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import svm
 
 from fastclf._compat import Interval, num_samples
 from fastclf._estimator import fitting
@@ -20,7 +21,7 @@ from kernels_jit.svm.side_by_side import DualBatch
 
 
 @registered(*_stored.REGRESSOR, command="svr")
-class SVR(Regressor, KernelMachine):
+class SVR(KernelMachine, Regressor, svm.SVR):
     """Support vector regression, which ignores errors within `epsilon`.
 
     The other arguments and attributes are those of `SVC`, for one problem without classes. `tol` is in the units of y.

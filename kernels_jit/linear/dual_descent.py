@@ -13,9 +13,10 @@ from kernels_jit.rows import Array, Csr, Matrix, add_block, dot_block, prefetch_
 from kernels_jit.runtime import jit
 from kernels_jit.simd.memory import prefetch
 
-HINGE = -1  # beside the smooth losses' codes
+HINGE, EPSILON_INSENSITIVE = -1, -3  # beside the smooth losses' codes; the second is max(|slack| − ε, 0)
 # A row's fields. They lie together, since rows are visited at random. Only the sigmoid has log odds.
 SIGN, MARGIN, COST, SQUARE, MULTIPLIER, LOG_ODDS, FIELDS = range(7)
+EPSILON = LOG_ODDS  # no loss has both
 # A round's state: sweeps ever made, the place in this one, its progress and what is enough, Σ cost × multiplier × sign.
 SWEEPS, PLACE, PROGRESS, ENOUGH, IMBALANCE, STATES = range(6)
 _SHORT_STEP = 0.3  # of the log odds, over which the sigmoid is nearly straight
@@ -63,6 +64,10 @@ def _best_multiplier(loss: int, slack: float, curvature: float, fields: Array) -
     if loss in (SQUARED, SQUARED_HINGE):
         best = multiplier + (slack - multiplier) / (curvature + 1)
         return best if loss == SQUARED else max(best, 0.0)
+    if loss == EPSILON_INSENSITIVE:
+        best = multiplier * curvature + slack
+        size = abs(best) - fields[EPSILON]
+        return math.copysign(min(size / curvature, 1.0), best) if size > 0 else 0.0
     return min(max(multiplier + slack / curvature, 0.0), 1.0)
 
 
@@ -168,6 +173,10 @@ def check_duals(loss: int, duals: Array, scores: Array, movable: Array) -> tuple
             own, conjugate = _softplus(slack), multiplier * duals[i, LOG_ODDS] - _softplus(duals[i, LOG_ODDS])
         elif loss == HINGE:
             own, conjugate, is_movable = max(slack, 0.0), 0.0, is_movable and (multiplier < 1 or slack < 0)
+        elif loss == EPSILON_INSENSITIVE:
+            own, conjugate = max(abs(slack) - duals[i, EPSILON], 0.0), abs(multiplier) * duals[i, EPSILON]
+            is_at_rest = multiplier * slack >= conjugate if abs(multiplier) == 1 else multiplier == 0 and own == 0
+            is_movable = cost > 0 and not is_at_rest
         else:
             own, conjugate = (slack * slack if loss == SQUARED or slack > 0 else 0.0) / 2, multiplier * multiplier / 2
         movable[count] = i

@@ -30,6 +30,7 @@ SQUARED = 2  # ½ (score − label)²
 # A label's sign is the row's class and its size the margin asked for. The slack is r = |label| − sign × score.
 SQUARED_HINGE = 3  # ½ max(r, 0)²
 SMOOTH_HINGE = 4  # the same up to r = 1, then r − ½
+SQUARED_EXCESS = 5  # ½ max(|score − label| − 1, 0)²: the squared ε-insensitive loss, in units of ε
 SOFTMAX_DIAGONAL = -2  # not a loss: in place of the softmax's gradient, it gives its Hessian's diagonal p (1 − p)
 
 
@@ -106,6 +107,18 @@ def _quadratic(loss: int, scores: Array, at: int, labels: Any, weights: Any, dir
     return fma(derivative, -0.5, slack) * derivative * weights
 
 
+@jit("inline")
+def _squared_excess(scores: Array, at: int, labels: Any, weights: Any, direction: Array) -> Any:
+    zero = octet_zero()
+    error = load(zero, scores, at) - labels
+    excess = error - minimum(maximum(error, -1), 1)
+    if len(direction):
+        store(scores, at, if_equal(excess, 0, 0, load(zero, direction, at)) * weights)
+        return zero
+    store(scores, at, excess * weights)
+    return excess * excess * 0.5 * weights
+
+
 @jit("block")
 def differentiate(loss: int, scores: Array, labels: Array, weights: Array, direction: Array) -> float:
     """Replace the scores by the weighted loss's gradient with respect to them, and return that loss.
@@ -121,6 +134,8 @@ def differentiate(loss: int, scores: Array, labels: Array, weights: Array, direc
             total = total + _softmax(scores, at, block_labels, block_weights, direction)
             if loss == SOFTMAX_DIAGONAL:
                 _diagonal_from_gradient(scores, at, block_weights)
+        elif loss == SQUARED_EXCESS:
+            total = total + _squared_excess(scores, at, block_labels, block_weights, direction)
         else:
             total = total + _quadratic(loss, scores, at, block_labels, block_weights, direction)
     return lane_sum(total)

@@ -15,7 +15,7 @@ def descend_in_turn(
     norms: Array,
     targets: Array,
     l1s: Array,
-    ridge: float,
+    ridges: Array,
     positive: bool,
     tol: float,
     resolution: float,
@@ -32,12 +32,14 @@ def descend_in_turn(
     width, size = len(gram), 0
     upper, members, w = np.empty((width, width)), np.empty(width, np.int64), np.empty(width)
     for k, l1 in enumerate(l1s):
+        ridge = ridges[k]
         column, start = width + targets[k], k - 1 if k and targets[k] == targets[k - 1] else k
         for j in range(width):
             w[j] = theta[start, j]
         gradient = sparse_combination(gram, w)
         for j in range(width):
             gradient[j] += ridge * w[j] - products[j, column]
+        size = size if k and ridge == ridges[k - 1] else 0  # the last face's factor holds its ridge
         for done in range(curves.shape[1]):
             at_zero = squares = norms[column] * norms[column]
             for j in range(width):

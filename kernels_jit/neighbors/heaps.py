@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernels_jit.heap import precedes, replace_top, sort_heap
+from kernels_jit.heap import precedes, replace_top, sort_heap, sort_pairs
 from kernels_jit.neighbors.distance import Metric, distance_cost
 from kernels_jit.rows import Array
 from kernels_jit.runtime import jit
@@ -17,7 +17,7 @@ class NeighborHeaps(NamedTuple):
     """Query q's heap is at starts[q]:starts[q + 1] of `distances` and `indices`. No row beyond radii[q] enters it.
 
     In a k-NN search `counts` is empty, and the radius shrinks to the k-th distance so far. In a radius search it is
-    fixed, and `counts` has the number of rows within it, which may be above the heap's capacity.
+    fixed, and `counts` has the number of rows within it. They are then merely listed, as far as there is room.
     """
 
     distances: Array
@@ -51,9 +51,12 @@ def empty_heaps(capacities: Array, radii: Array | None = None) -> NeighborHeaps:
     """Heaps for a k-NN search, or with `radii` for a radius search. Each capacity is at least 1."""
     starts = np.zeros(len(capacities) + 1, np.int64)
     capacities.cumsum(out=starts[1:])
-    counts = np.zeros(0 if radii is None else len(capacities), np.int64)
-    radii = np.full(len(capacities), np.inf) if radii is None else np.array(radii, np.float64)
-    return NeighborHeaps(np.full(starts[-1], np.inf), np.full(starts[-1], NO_ROW), starts, radii, counts)
+    count, size = len(capacities), starts[-1]
+    if radii is None:
+        nothing = np.full(size, np.inf), np.full(size, NO_ROW)
+        return NeighborHeaps(*nothing, starts, np.full(count, np.inf), np.zeros(0, np.int64))
+    room = np.empty(size), np.empty(size, np.int64)
+    return NeighborHeaps(*room, starts, np.array(radii, np.float64), np.zeros(count, np.int64))
 
 
 @jit("inline")
@@ -62,12 +65,15 @@ def push(heaps: NeighborHeaps, q: int, distance: float, row: int) -> bool:
     if distance > heaps.radii[q]:
         return False
     first, stop = heaps.starts[q], heaps.starts[q + 1]
+    if len(heaps.counts):
+        slot = first + heaps.counts[q]
+        if slot < stop:
+            heaps.distances[slot], heaps.indices[slot] = distance, row
+        heaps.counts[q] += 1
+        return True
     kept = precedes(distance, row, heaps.distances[first], heaps.indices[first])
     if kept:
         replace_top(heaps.distances[first:stop], heaps.indices[first:stop], distance, row)
-    if len(heaps.counts):
-        heaps.counts[q] += 1
-        return True
     heaps.radii[q] = min(heaps.radii[q], heaps.distances[first])
     return kept
 
@@ -76,4 +82,8 @@ def push(heaps: NeighborHeaps, q: int, distance: float, row: int) -> bool:
 def sort_neighbors(heaps: NeighborHeaps, q: int) -> None:
     """End a query's search by sorting its heap by (distance, row number)."""
     first, stop = heaps.starts[q], heaps.starts[q + 1]
-    sort_heap(heaps.distances[first:stop], heaps.indices[first:stop])
+    if not len(heaps.counts):
+        sort_heap(heaps.distances[first:stop], heaps.indices[first:stop])
+    elif heaps.counts[q] <= stop - first:
+        end = first + heaps.counts[q]
+        sort_pairs(heaps.distances[first:end], heaps.indices[first:end])

@@ -30,12 +30,12 @@ def test_a_commit_without_the_feature_is_skipped(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "outcome"), [({"metric": "mahalanobis"}, NotImplementedError), ({"n_neighbors": 0}, ValueError)]
+    ("arguments", "outcome"), [({"multi_class": "crammer_singer"}, NotImplementedError), ({"C": 0}, ValueError)]
 )
 def test_an_unsupported_option_is_skipped_and_a_wrong_one_fails(arguments, outcome):
-    model = fastclf.NearestNeighbors(**arguments)
+    model = fastclf.LinearSVC(**arguments)
     with pytest.raises(outcome):
-        warmed(lambda: lambda: model.fit([[0.0], [1.0]]))
+        warmed(lambda: lambda: model.fit([[0.0], [1.0]], [0, 1]))
 
 
 @pytest.mark.parametrize("copies", [0, 1])

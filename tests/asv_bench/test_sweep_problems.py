@@ -23,9 +23,11 @@ def small(estimator, density=1.0):
     return replace(problem, family=family, shape=shapes.Shape(100, 20, outputs, density, "float64", 0.5, 1.0))
 
 
-def test_every_estimator_with_a_namesake_is_drawn():
+def test_every_estimator_with_a_namesake_is_drawn_or_shares_its_solver_with_one():
     theirs = {*sklearn.linear_model.__all__, *sklearn.neighbors.__all__, *sklearn.svm.__all__}
-    assert {draw(seed).estimator for seed in range(200)} == theirs & set(fastclf.__all__)
+    siblings = {"OneClassSVM", "LinearSVR", "ElasticNetCV", "RidgeClassifierCV", "KNeighborsTransformer"}
+    siblings |= {"RadiusNeighborsClassifier", "RadiusNeighborsRegressor"}
+    assert {draw(seed).estimator for seed in range(200)} == (theirs & set(fastclf.__all__)) - siblings
 
 
 def test_the_draw_reaches_both_ends_of_each_range_within_the_cost():

@@ -71,12 +71,18 @@ def _nystroem(rng):
 
 
 def _metric(rng):
-    metric, p = pick(rng, *[("minkowski", 2)] * 3, ("minkowski", 1), ("minkowski", 3), ("chebyshev", 2), ("cosine", 2))
+    others = [(name, 2) for name in ("chebyshev", "cosine", "sqeuclidean", "hamming")]
+    metric, p = pick(rng, *[("minkowski", 2)] * 3, ("minkowski", 1), ("minkowski", 3), *others)
     return {"metric": metric, "p": p}
 
 
 def _neighbours(rng):
     return {"n_neighbors": pick(rng, 1, 3, 5), **_metric(rng)}
+
+
+def _linear_svr(rng):
+    loss = pick(rng, "epsilon_insensitive", "squared_epsilon_insensitive")
+    return {"C": _C(rng), "epsilon": pick(rng, 0.0, 0.1), "loss": loss, **_linear(rng)}
 
 
 def _three(rng):
@@ -95,6 +101,10 @@ ESTIMATORS = {
     "RidgeCV": (6, lambda rng: {"alphas": [1 / C for C in _three(rng)], **_linear(rng)}),
     "LassoCV": (2, lambda rng: {"alphas": 5, **_linear(rng)}),
     "LogisticRegressionCV": (3, lambda rng: {"Cs": _three(rng), "l1_ratios": [pick(rng, 0.0, 0.0, 1.0)]}),
+    "ElasticNetCV": (2, lambda rng: {"alphas": 5, "l1_ratio": pick(rng, 0.05, 0.5), **_linear(rng)}),
+    "RidgeClassifierCV": (2, lambda rng: {"alphas": [1 / C for C in _three(rng)], **_linear(rng), **_balanced(rng)}),
+    "LinearSVR": (6, _linear_svr),
+    "OneClassSVM": (4, lambda rng: {"nu": pick(rng, 0.5, 0.1, 0.01, 0.95), **_kernel(rng)}),
     "SVC": (11, _svc),
     "SVR": (6, lambda rng: {"C": _C(rng), "epsilon": pick(rng, 0.1, 0.1, 0.0), **_kernel(rng)}),
     "SVCCV": (1, _svc_cv),
@@ -102,6 +112,9 @@ ESTIMATORS = {
     "NearestNeighbors": (2, _neighbours),
     "KNeighborsClassifier": (2, _neighbours),
     "KNeighborsRegressor": (2, _neighbours),
+    "RadiusNeighborsClassifier": (1, _metric),
+    "RadiusNeighborsRegressor": (1, _metric),
+    "KNeighborsTransformer": (1, _neighbours),
     "KNeighborsClassifierCV": (1, lambda rng: {"n_neighbors": [1, 3], **_metric(rng)}),
     "KNeighborsRegressorCV": (1, lambda rng: {"n_neighbors": [1, 3], **_metric(rng)}),
 }
@@ -141,10 +154,12 @@ def _by_share(rng, table):
     return str(rng.choice(list(table), p=shares / shares.sum()))
 
 
-def drawn(seed):
+def drawn(seed, name=None):
+    """With its estimator's name, a seed keeps its case when others join the table."""
     rng = np.random.default_rng(seed)
-    name, shape = _by_share(rng, ESTIMATORS), _by_share(rng, SHAPES)
-    if shape == "very tall" and name.startswith("SV"):  # the judge holds the whole kernel matrix
+    usual, shape = _by_share(rng, ESTIMATORS), _by_share(rng, SHAPES)
+    name = name or usual
+    if shape == "very tall" and name.startswith(("SV", "One")):  # the judge holds the whole kernel matrix
         shape = "tall"
     rows, width = (round(log_uniform(rng, *limits)) for limits in SHAPES[shape][1:])
     classifies = is_classifier(getattr(fastclf, name)())
@@ -158,7 +173,10 @@ def drawn(seed):
         firsts = np.flatnonzero(np.diff(y[order], prepend=-1)) if classifies else np.array([0, 2])
         weights[order[np.append(firsts, firsts + 1)]] += 1
     halves = np.sort(order[::2]), np.sort(order[1::2])
-    has_folds = name.endswith("CV") and not (name == "RidgeCV" and rng.random() < 0.7)
+    has_folds = name.endswith("CV") and not (name.startswith("Ridge") and rng.random() < 0.7)
     typed, arguments = tables.typed(rng, X), ESTIMATORS[name][1](rng)
+    if name.startswith("Radius"):  # one that takes in a few of the first row's neighbours
+        search = fastclf.NearestNeighbors(metric=arguments["metric"], p=arguments["p"]).fit(typed)
+        arguments["radius"] = 1.001 * float(search.kneighbors(typed[:1], 8)[0].max()) + 1e-300
     folds = [halves, halves[::-1]] if has_folds else None
     return Case(name, arguments, typed, tables.layout_for(rng, typed), y, weights, folds, tuple(quirks))

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, sparse
+from scipy.spatial.distance import cdist
 
 from tests import reference
 from tests.campaign.linear_judges import faults_of, weights_of
@@ -69,6 +70,20 @@ def svr(case, model, warned):
     return _dual_faults(
         case, model, problem, rows, beta[rows], model.predict(case.given(rows)), *_planes(model, 1), warned
     )
+
+
+def one_class(case, model, warned):
+    bounds, alpha = weights_of(case), np.zeros(len(case.y))
+    rows, alpha[model.support_] = np.flatnonzero(bounds), _dense(model.dual_coef_)[0]
+    if alpha.min() < 0 or (alpha > bounds).any() or not np.isclose(alpha.sum(), model.nu * bounds.sum(), rtol=1e-6):
+        yield "its dual coefficients are not feasible"
+    K, decisions = _kernel(case, model, rows, model.support_), model.decision_function(case.given(rows))
+    sums, rounding = K @ alpha[model.support_], 100 * EPS * (np.abs(K) @ alpha[model.support_]).max()
+    if not np.abs(decisions - sums - model.intercept_).max() <= 1e-6 + 10 * rounding:
+        yield "its decisions are not those of its coefficients"
+    least, most = reference.intercept_range(alpha[rows], -sums, 0 * bounds[rows], bounds[rows] * (1 - 1e-12), 0)
+    if not warned and max(least - model.intercept_[0], model.intercept_[0] - most) > model.tol * 1.01 + rounding:
+        yield f"its KKT violation is {least - most:.3g}"
 
 
 def svc(case, model, warned):
@@ -136,6 +151,8 @@ def nystroem(case, model, warned):
 def _distances(case, model, queries, rows):
     if model.metric == "cosine":
         return reference.cosine_distances(case.X[queries], case.X[rows])
+    if model.metric in ("sqeuclidean", "hamming"):
+        return cdist(case.X[queries], case.X[rows], model.metric)
     p = np.inf if model.metric == "chebyshev" else model.p
     return np.vstack([reference.minkowski_distances(case.X[[query]], case.X[rows], p) for query in queries])
 
@@ -156,6 +173,20 @@ def neighbours(case, model, warned):
             yield "its neighbours are not the nearest"
     if hasattr(model, "predict") and not np.allclose(model.predict(case.given(queries)), _answers(case, found)):
         yield "its predictions are not those of its neighbours"
+
+
+def within_radius(case, model, warned):
+    """The queries are training rows, so each has a neighbour, but for a row of zeros under the cosine."""
+    queries = np.arange(0, len(case.y), 1 + len(case.y) // 20)
+    table, slack = (
+        _distances(case, model, queries, slice(None)),
+        1e-6 * model.radius + 1e-7 * (model.metric == "cosine"),
+    )
+    for query, row, found in zip(queries, table, model.radius_neighbors(case.given(queries))[1], strict=True):
+        if (row[found] > model.radius + slack).any() or (np.delete(row, found) < model.radius - slack).any():
+            yield "its neighbours are not those within the radius"
+        if len(found) and not np.allclose(model.predict(case.given([query])), _answers(case, found[None])):
+            yield "its predictions are not those of its neighbours"
 
 
 def neighbours_cv(case, model, warned):

@@ -48,12 +48,17 @@ def faults_of(problem, theta, warned, eps):
         # The barrier keeps its rows clear of a loss's corners, where rounding costs most.
         if "hinge" in problem.loss:
             value = problem.value(theta, 3 * rounding * problem.y)
-        elif problem.loss == "tube":
+        elif "tube" in problem.loss:
             value = problem.value(theta, (problem.y - problem.scores(theta)).clip(-3 * rounding, 3 * rounding))
         errors = rounding * np.random.default_rng(0).normal(size=(4, 1, len(problem.X)))
         least = max(problem.value(best, sign * each) for each in errors for sign in (0, 1, -1))
         # An exact fit has no objective to compare with.
-        floor = 1e-12 * problem.weights @ (problem.y - problem.y.mean()) ** 2 * (problem.loss == "squared")
+        floor = (
+            1e-12
+            * problem.weights
+            @ (problem.y - problem.y.mean()) ** 2
+            * (problem.loss in ("squared", "squared_tube"))
+        )
         if value > least * (1 + MOST_EXCESS) + floor:
             yield f"its objective is {value / least - 1:.3g} above the optimum, relatively"
 
@@ -109,6 +114,12 @@ def linear_svc(case, model, warned):
     return _against_all(problem, theta_of(model), warned, resolution(case))
 
 
+def linear_svr(case, model, warned):
+    loss, strength = ("tube", 1 / model.C) if model.loss == "epsilon_insensitive" else ("squared_tube", 0.5 / model.C)
+    problem = Problem(loss, case.X, case.y, weights_of(case), 0, strength, model.fit_intercept, epsilon=model.epsilon)
+    return faults_of(problem, theta_of(model), warned, resolution(case))
+
+
 def _squares(case, model, l1, ridge, rows=slice(None)):
     weights, positive = weights_of(case, getattr(model, "class_weight", None)), getattr(model, "positive", False)
     return Problem("squared", case.X[rows], case.y[rows], weights[rows], l1, ridge, model.fit_intercept, positive)
@@ -116,7 +127,7 @@ def _squares(case, model, l1, ridge, rows=slice(None)):
 
 def ridge(case, model, warned):
     alpha = getattr(model, "alpha", getattr(model, "alpha_", 0))
-    judge = _against_all if case.name == "RidgeClassifier" else faults_of
+    judge = _against_all if "Classifier" in case.name else faults_of
     return judge(_squares(case, model, 0, alpha), theta_of(model), warned, resolution(case))
 
 
@@ -175,7 +186,8 @@ def lasso_cv(case, model, warned):
         or len(centred) < 2 * centred.shape[1]
     ):
         return
-    problem = _squares(case, model, model.alphas_[2] * weights[train].sum(), 0, train)
+    total, ratio = model.alphas_[2] * weights[train].sum(), getattr(model, "l1_ratio", 1)
+    problem = _squares(case, model, total * ratio, total * (1 - ratio), train)
     theta = optimum(problem, theta_of(model))[0]
     # The barrier leaves no exact zeros, and a held-out outlier would magnify what it leaves.
     origin = np.median(case.X[train], axis=0) * model.fit_intercept

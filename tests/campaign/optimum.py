@@ -65,6 +65,7 @@ class Problem:
                 "squared_hinge": lambda z: np.maximum(1 - y * z, 0) ** 2 / 2,
                 "squared": lambda z: (y - z) ** 2 / 2,
                 "tube": lambda z: np.maximum(np.abs(y - z) - self.epsilon, 0),
+                "squared_tube": lambda z: np.maximum(np.abs(y - z) - self.epsilon, 0) ** 2 / 2,
             }[self.loss](z[0])
         infeasible = self.positive and (w < 0).any()
         return (
@@ -83,8 +84,9 @@ class Problem:
             slope, curvature = -y * weights * expit(-y * z), weights * expit(z) * expit(-z)
         elif self.loss == "squared":
             slope, curvature = weights * (z - y), weights[None]
-        elif self.loss == "tube":
-            over, under = (_ramp(side * (z - y) - self.epsilon, weights, mu) for side in (1, -1))
+        elif "tube" in self.loss:
+            edge = _ramp if self.loss == "tube" else _half_square
+            over, under = (edge(side * (z - y) - self.epsilon, weights, mu) for side in (1, -1))
             slope, curvature = over[0] - under[0], over[1] + under[1]
         else:
             slope, curvature = (_ramp if self.loss == "hinge" else _half_square)(1 - y * z, weights, mu)

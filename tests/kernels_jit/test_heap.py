@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kernels_jit.heap import precedes, replace_top, sort_heap
+from kernels_jit.heap import precedes, replace_top, sort_heap, sort_pairs
 from kernels_jit.runtime import jit
 
 
@@ -22,3 +22,17 @@ def test_it_keeps_the_least_pairs_in_order_however_they_arrive(offered, data):
     keys, items = np.full(k, np.inf), np.full(k, len(offered))
     _keep_least(np.array(offered, np.float64), np.array(order), keys, items)
     assert list(zip(keys, items, strict=True)) == sorted((key, item) for item, key in enumerate(offered))[:k]
+
+
+@jit("serial")
+def _sort(keys, items):
+    sort_pairs(keys, items)
+
+
+@given(st.integers(0, 200), st.integers(0, 99))
+def test_pairs_are_sorted_from_any_order(count, seed):
+    rng = np.random.default_rng(seed)
+    keys, items = rng.integers(9, size=count).astype(np.float64), rng.permutation(count)
+    expected = sorted(zip(keys, items, strict=True))
+    _sort(keys, items)
+    assert list(zip(keys, items, strict=True)) == expected

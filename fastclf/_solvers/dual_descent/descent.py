@@ -1,7 +1,7 @@
 """Dual coordinate descent, as in LIBLINEAR: where rows barely overlap, or the penalty is strong, few sweeps are needed.
 
 The problem is Σ weight × loss(slack) + ½ ridge × Σ coefficient², where slack = margin − sign × score. The loss is the
-hinge, half its square, half the slack's square, or ln(1 + exp(slack)). It stops on the duality gap.
+hinge, half its square, half the slack's square, max(|slack| − ε, 0) or ln(1 + exp(slack)). It stops on the duality gap.
 """
 
 import math
@@ -15,6 +15,8 @@ from fastclf._typing import Array
 from kernels_jit.linear.dual_descent import (
     COST,
     ENOUGH,
+    EPSILON,
+    EPSILON_INSENSITIVE,
     FIELDS,
     HINGE,
     IMBALANCE,
@@ -63,14 +65,19 @@ class DualDescent:
     leaves them next to no penalty, and each sweep is penalised for moving their coefficients instead.
     """
 
-    def __init__(self, rows: DualRows, loss: int, signs: Array | float, margins: Array | float, ridge: float) -> None:
+    def __init__(
+        self, rows: DualRows, loss: int, signs: Array | float, margins: Array | float, ridge: float, epsilon: float = 0
+    ) -> None:
         self._rows, self._loss, self._ridge, self.rounds = rows, loss, ridge, 0
+        self._epsilon, self._is_smooth = epsilon, loss not in (HINGE, EPSILON_INSENSITIVE)
         self._padded = np.zeros((1, len(rows.centre) + OCTET))
         self._theta = self._padded[:, : len(rows.centre) + 1]
         self._w, self._state = self._padded.T if rows.is_sparse else self._padded, np.zeros(STATES)
         self._duals = np.zeros((len(rows.weights), FIELDS))
         fields = self._duals.T
         fields[SIGN], fields[MARGIN], fields[SQUARE], fields[LOG_ODDS] = signs, margins, rows.squares, _FIRST_LOG_ODDS
+        if loss == EPSILON_INSENSITIVE:
+            fields[EPSILON] = epsilon
         fields[COST], self.multipliers = rows.weights / ridge, fields[MULTIPLIER]
         # Under a strong penalty, only the second lets the intercept keep up.
         constant = float(rows.has_intercept * max(PROXIMAL * rows.mean_square, _INTERCEPT_PULL / fields[COST].sum()))
@@ -99,7 +106,7 @@ class DualDescent:
 
     def minimise(self, most_stalls: int, stopping: Stopping) -> bool:
         """Whether it ended the fit. It gives up when so many rounds fail to halve the gap."""
-        is_smooth, room = self._loss != HINGE, np.empty(len(self._duals), np.int64)
+        is_smooth, room = self._is_smooth, np.empty(len(self._duals), np.int64)
         movable, _ = self._check(room)
         goal, enough, last_halved, halved_at = gap_goal(is_smooth, stopping.tol), 0.0, math.inf, 0
         while self.rounds < halved_at + most_stalls:
@@ -121,13 +128,14 @@ class DualDescent:
 
     def _most_violating(self, movable: Array) -> Array:
         """Under the plain hinge, nearly equal rows trade their multipliers in tiny steps, and need more sweeps."""
-        violations = np.abs(1 - self._duals[movable, SIGN] * self._scores[movable])
+        slacks = self._duals[movable, MARGIN] - self._duals[movable, SIGN] * self._scores[movable]
+        violations = np.abs(np.abs(slacks) - self._epsilon)
         return movable[np.argsort(-violations, kind="stable")[: len(movable) // _VIOLATING_SHARE]]
 
     def _round(self, movable: Array, enough: float) -> float:
         """Sweeps, until one makes little `enough` progress. Returns the last one's."""
         rows, state, count = self._rows, self._state, len(self._duals)
-        entries, is_hinge = rows.X.size // count + 1, self._loss in (HINGE, SQUARED_HINGE)
+        entries, is_hinge = rows.X.size // count + 1, self._loss in (HINGE, SQUARED_HINGE, EPSILON_INSENSITIVE)
         sweeps = min(_MOST_SWEEPS, (_HINGE_READS if is_hinge else _READS) * count // max(1, len(movable)))
         run = min(max(1, _RUN_ENTRIES // entries), 1 + count // _LEAST_RUNS)
         plan = SweepPlan(int(state[SWEEPS]) + sweeps, run, max(1, _BATCH_ENTRIES // entries), _STALE * is_hinge)
@@ -161,7 +169,7 @@ class DualDescent:
             # What the duals make of those coefficients, less what their own penalty calls for.
             coef, (_, _, ridges, offsets) = self._theta[0, rows.dominant], self._proximal
             residual += np.abs(coef - offsets - coef * ridges).sum() / math.sqrt(PROXIMAL * rows.mean_square)
-        if self._loss == HINGE or not residual:
+        if not (self._is_smooth and residual):
             return float(residual)
         # An intercept's curvature is at least one row's.
         curvature = spread if self._loss == SIGMOID else rows.heaviest / self._ridge

@@ -16,7 +16,7 @@ from fastclf._typing import Array
 class TermKind(Enum):
     MAXIMUM = auto()  # max t: Σp = 1 and R = 0
     SOFT_MAXIMUM = auto()  # log Σ exp t: Σp = 1 and R = Σ p log p
-    SQUARED_RAMP = auto()  # ½ max(t, 0)²: R = ½ p²
+    SQUARED_RAMP = auto()  # ½ Σ max(t, 0)²: R = ½ p²
     SQUARE = auto()  # ½ t², which is smooth and needs no duals
     CONSTRAINT = auto()  # t ≤ 0: R = 0
 
@@ -38,7 +38,7 @@ class Terms(NamedTuple):
         if self.kind is TermKind.SOFT_MAXIMUM:
             return float(self.weights @ (t.max(axis=0) + _beyond_maximum(t)))
         if self.kind in (TermKind.SQUARE, TermKind.SQUARED_RAMP):
-            return float(self.weights @ (t[0] if self.kind is TermKind.SQUARE else t[0].clip(0)) ** 2) / 2
+            return float(self.weights @ ((t if self.kind is TermKind.SQUARE else t.clip(0)) ** 2).sum(axis=0)) / 2
         return float(self.weights @ t.max(axis=0)) if self.kind is TermKind.MAXIMUM else 0.0
 
     def gradient(self, duals: Array) -> Array:
@@ -86,6 +86,10 @@ def epsilon_insensitive(targets: Array, epsilon: float, weights: Array) -> Terms
     return _of_one_score(TermKind.MAXIMUM, weights, (0, 0), (targets - epsilon, -1), (-targets - epsilon, 1))
 
 
+def squared_epsilon_insensitive(targets: Array, epsilon: float, weights: Array) -> Terms:
+    return _of_one_score(TermKind.SQUARED_RAMP, weights, (targets - epsilon, -1), (-targets - epsilon, 1))
+
+
 def cross_entropy(labels: Array, basis: Array, weights: Array) -> Terms:
     """Class k's score is basis[:, k] @ the outputs."""
     # A shift of all pieces alike changes no dual. From the label's, a confident row's loss keeps its digits.
@@ -127,7 +131,7 @@ class Linearised:
     def _contrasts(self) -> Array:
         slopes, scalings = self.terms.slopes, self._scalings[:, None]
         if not self.terms.sums_to_one:
-            return np.sqrt(scalings * slopes**2)
+            return np.sqrt((scalings * slopes**2).sum(axis=0, keepdims=True))
         # The slopes' weighted variance, as that of each piece against the mean of the later ones.
         tails, sums = (np.cumsum(each[::-1], axis=0)[::-1] for each in (scalings, scalings * slopes))
         roots = np.sqrt(scalings[:-1] / tails[:-1] * tails[1:]) * (slopes[:-1] - sums[1:] / tails[1:])

@@ -105,24 +105,24 @@ class LassoProblem(LeastSquares):
             return iterations, gaps
         if self._positive:
             theta.clip(0, out=theta)
-        l1s = np.full(len(theta), penalty.l1)
-        solved = self._solve_easy(theta, np.arange(len(theta)), l1s, penalty.ridge, iterations, gaps)
+        l1s, ridges = np.full(len(theta), penalty.l1), np.full(len(theta), penalty.ridge)
+        solved = self._solve_easy(theta, np.arange(len(theta)), l1s, ridges, iterations, gaps)
         for target in range(solved, len(theta)):
             with self._stopping.part(target / len(theta), 1 / len(theta)):
                 iterations[target], gaps[target] = self._checked_descent(target, theta[target], penalty)
         return iterations, gaps / self.sums.weight
 
-    def follow_path(self, start: Array, alphas: Array) -> Array:
-        """The first target's lasso at each of these falling penalties. Each fit starts from the last."""
-        count, path = len(alphas), np.tile(start, (len(alphas), 1))
-        results = np.empty(count, np.int32), np.empty(count)
-        for a in range(self._solve_easy(path, np.zeros(count, int), alphas * self.sums.weight, 0.0, *results), count):
+    def follow_path(self, start: Array, alphas: Array, l1_ratio: float) -> Array:
+        """The first target's optimum at each of these falling penalties. Each fit starts from the last."""
+        count, path, totals = len(alphas), np.tile(start, (len(alphas), 1)), alphas * self.sums.weight
+        penalties, results = (totals * l1_ratio, totals * (1 - l1_ratio)), (np.empty(count, np.int32), np.empty(count))
+        for a in range(self._solve_easy(path, np.zeros(count, int), *penalties, *results), count):
             path[a] = path[max(a - 1, 0)]
             with self._stopping.part(a / count, 1 / count):
-                self.descend(path[a : a + 1], alphas[a], 1.0)
+                self.descend(path[a : a + 1], alphas[a], l1_ratio)
         return path
 
-    def _solve_easy(self, theta: Array, targets: Array, l1s: Array, ridge: float, rounds: Array, gaps: Array) -> int:
+    def _solve_easy(self, theta: Array, targets: Array, l1s: Array, ridges: Array, rounds: Array, gaps: Array) -> int:
         """Solve as many of the first problems as need no safeguard, and return their number."""
         return 0
 
@@ -189,18 +189,18 @@ class MomentLasso(LassoProblem):
         self._descent = GramDescent(self._gram, bool(positive), stopping)
         self._is_easy = LASSO_ONE_CALL.taken(self.width <= _ONE_CALL_WIDTH)
 
-    def _solve_easy(self, theta: Array, targets: Array, l1s: Array, ridge: float, rounds: Array, gaps: Array) -> int:
+    def _solve_easy(self, theta: Array, targets: Array, l1s: Array, ridges: Array, rounds: Array, gaps: Array) -> int:
         columns, stopping, solved = self.columns, self._stopping, 0
         if not (self._is_easy and l1s.all()) or columns.can_hide_optimum or columns.is_ill_conditioned:
             return 0
         moments = self._gram, np.ascontiguousarray(self.sums.products), self._norms
-        limits = ridge, bool(self._positive), stopping.tol, min(max(stopping.tol, _LEAST_TOL), _MOST_EXCUSED)
+        limits = bool(self._positive), stopping.tol, min(max(stopping.tol, _LEAST_TOL), _MOST_EXCUSED)
         curves = np.empty((len(theta), 1 + int(min(_EASY_ROUNDS, stopping.max_iter))))
         while self._is_easy and solved < len(theta) and not stopping.out_of_time():
             end_if_cancelled()
             some = slice(solved, solved + 1 + _CALL_ENTRIES // self._gram.size)
             results = theta[some], curves[some], rounds[some], gaps[some]
-            solved += descend_in_turn(*moments, targets[some], l1s[some], *limits, *results)
+            solved += descend_in_turn(*moments, targets[some], l1s[some], ridges[some], *limits, *results)
             self._is_easy = solved >= min(some.stop, len(theta))
         stopping.note_curves(curves[:solved], rounds[:solved], len(theta))
         return solved

@@ -79,6 +79,20 @@ class SmoothHinge(Loss):
         return signs * np.where(derivatives == before, after.clip(0, most) - after, after.clip(0, most) - derivatives)
 
 
+class SquaredExcess(Loss):
+    """Half the square of what an error has beyond 1."""
+
+    most_false_stops = SmoothHinge.most_false_stops
+
+    def __init__(self) -> None:
+        super().__init__(losses.SQUARED_EXCESS)
+
+    def derivative_errors(self, scores: Array, moves: Array, labels: Array) -> Array:
+        before = labels - scores[0]
+        after = before - 2 * moves[0]  # as for the hinge
+        return np.where(np.abs(before) > 1, np.sign(before), after) - after.clip(-1, 1)
+
+
 class LogLoss(Loss):
     """Cross-entropy: of a sigmoid for two classes, of a softmax for more. Labels are class numbers."""
 

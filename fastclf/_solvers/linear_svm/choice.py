@@ -31,8 +31,8 @@ _WIDE = 1024  # columns, among which rows barely overlap
 _LEAST_DUAL_WIDTH, _WIDE_CONDITION = 50, 30  # with fewer columns, a Hessian is cheap
 _NEWTON_STEPS, _SMOOTHINGS, _ONE_CALL_GAIN = 8, 2, 4
 # What a method may spend before the interior-point method takes over.
-_NEWTON_ITERATIONS, _DUAL_STALLS = 20, 5
-_LONE_DUAL_STALLS = 100  # where it cannot
+_NEWTON_ITERATIONS, DUAL_STALLS = 20, 5
+LONE_DUAL_STALLS = 100  # where it cannot
 _MOST_STALLS = 8  # rounds of the multipliers in a row that fail to lower the gap
 
 
@@ -81,7 +81,7 @@ def minimise_hinge(
             )
             if start is not None:
                 descent.resume(start)
-            ended = descent.minimise(_DUAL_STALLS if cost < math.inf else _LONE_DUAL_STALLS, stopping)
+            ended = descent.minimise(DUAL_STALLS if cost < math.inf else LONE_DUAL_STALLS, stopping)
             theta, rounds = descent.theta, descent.rounds
             if ended:
                 return Solution(theta, rounds)

@@ -23,6 +23,8 @@ _BATCH_ELEMENTS, _BATCH_ENTRIES = 1 << 23, 1 << 21  # in a batch of queries that
 def check_row_values(X: Features) -> None:
     """`check_values`, which is passed by where a quicker test shows that it would find nothing."""
     if type(X) is np.ndarray:
+        if X.itemsize == 1:
+            return
         if X.itemsize == 8 and X.flags.c_contiguous and X.size <= _FEW_VALUES and all_within(X, LARGEST_VALUE):
             return
         # NumPy compares float16 one at a time, so its bits are read: 0x7C00 and 0xFC00 are the infinities.
@@ -115,10 +117,12 @@ class Index:
         """The rows no further from each query than its radius."""
         first = self._search(queries, np.full(len(radii), RADIUS_CAPACITY), radii)
         counts, overflowed = first.counts, first.counts > RADIUS_CAPACITY
-        distances, indices = np.empty(counts.sum()), np.empty(counts.sum(), np.int64)
-        kept, redone = (np.arange(RADIUS_CAPACITY) < (counts * ~overflowed)[:, None]).ravel(), overflowed.repeat(counts)
-        distances[~redone], indices[~redone] = first.distances[kept], first.indices[kept]
+        starts = np.append(0, counts.cumsum())
+        # Where each neighbour lies in the first lists. Those that found no room there are then overwritten.
+        slots = np.arange(starts[-1]) + (first.starts - starts)[:-1].repeat(counts)
+        distances, indices = first.distances.take(slots, mode="clip"), first.indices.take(slots, mode="clip")
         if overflowed.any():
             second = self._search(queries[overflowed], counts[overflowed], radii[overflowed])
+            redone = overflowed.repeat(counts)
             distances[redone], indices[redone] = second.distances, second.indices
-        return Neighbourhoods(distances, indices, np.append(0, counts.cumsum()))
+        return Neighbourhoods(distances, indices, starts)

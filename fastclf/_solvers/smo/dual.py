@@ -24,10 +24,19 @@ _USUAL_SHARE = 1 / 10  # of the kernel values that a problem could keep
 
 def solve_batch(plan: DualPlan, batch: DualBatch) -> PrimalPlanes:
     """Solve every stage of every problem, in place."""
-    history = plan.stopping.history if plan.final and len(batch.growth) == 1 else None
-    numbers = range(0) if history is None else history.numbers(len(batch.starts) - 1)
     for stage in np.flatnonzero(batch.beta.any(axis=1)):
         make_feasible(batch.beta[stage], batch.low[stage], batch.high[stage], batch.starts)
+    return _solve_from_feasible(plan, batch)
+
+
+def solve_keeping_sum(plan: DualPlan, batch: DualBatch) -> None:
+    """The same where Σβ is to stay that of the start, which is within its bounds. Our primal problems have no such."""
+    _solve_from_feasible(plan._replace(primal_rows=0), batch)
+
+
+def _solve_from_feasible(plan: DualPlan, batch: DualBatch) -> PrimalPlanes:
+    history = plan.stopping.history if plan.final and len(batch.growth) == 1 else None
+    numbers = range(0) if history is None else history.numbers(len(batch.starts) - 1)
     trace = np.zeros((len(numbers), CHECKPOINTS, 2))
     unfinished = _unfinished(plan, batch) if try_side_by_side(plan, batch, trace) else np.ones(batch.steps.shape, bool)
     if history is not None:

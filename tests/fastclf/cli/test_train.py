@@ -89,7 +89,9 @@ def test_a_classifier_takes_fractions_only_on_request(refusal, write):
 
 def test_every_supervised_estimator_has_a_name():
     offered = {kind for tasks in _models.MODELS.values() for kinds in tasks.values() for kind in kinds.values()}
-    assert {kind for name in fastclf.__all__ if hasattr(kind := getattr(fastclf, name), "predict")} == offered
+    scored = {kind for name in fastclf.__all__ if hasattr(kind := getattr(fastclf, name), "score")}
+    # A radius may leave a row without an answer.
+    assert scored - offered == {fastclf.RadiusNeighborsClassifier, fastclf.RadiusNeighborsRegressor}
 
 
 def test_arguments_and_tuning(run, shop):

@@ -72,9 +72,8 @@ def test_k_must_be_a_positive_integer(k):
     [
         ({"p": None}, "power p"),
         ({"metric_params": {"p": -1}}, "power p"),
-        ({"metric": "hamming"}, "hamming.* yet"),
-        ({"metric": np.dot}, "metric=.* yet"),
-        ({"metric_params": {"w": np.ones(5)}}, "metric_params.* yet"),
+        ({"metric": "hammer"}, "hammer"),
+        ({"metric_params": {"w": np.ones(2)}}, "w"),
         ({"n_neighbors": 0}, "n_neighbors"),
     ],
 )

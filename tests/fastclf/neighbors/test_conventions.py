@@ -98,7 +98,6 @@ class FirstRelease:
 
 
 def test_a_pickle_of_the_first_release_still_predicts():
-    assert KNeighborsClassifier.__module__ == "fastclf.neighbors._classifier"
     model = pickle.loads(pickle.dumps(FirstRelease()))
     assert model.predict_proba([[0]]).tolist() == [[0.125, 0.875]]
     assert model.predict([[0]]).tolist() == ["b"]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn import svm
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import KFold, PredefinedSplit, RepeatedStratifiedKFold
@@ -29,7 +30,7 @@ GAPS = np.abs(X[:, :1] - X[:, 0])
 
 
 def default(name):
-    model = getattr(f, name)()
+    model = getattr(f, name)(**({"radius": 3} if name.startswith("Radius") else {}))
     return model.fit(X, WORDS if is_classifier(model) else TARGET)
 
 
@@ -57,6 +58,11 @@ def raw_table(rows):
 
 def pipeline():
     return Pipeline([("columns", encoder()), ("model", f.LogisticRegression())]).fit(raw_table(X), WORDS)
+
+
+def converted_svc():
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return f.from_sklearn(svm.SVC(probability=True, random_state=0).fit(X, WORDS))
 
 
 _GRID = {"Cs": 2, "cv": 2}
@@ -102,6 +108,12 @@ VARIANTS = {
     "knn-sparse": lambda: f.KNeighborsRegressor().fit(CSR, TARGET),
     "knn-precomputed": lambda: f.NearestNeighbors(metric="precomputed").fit(GAPS),
     "knn-cv-range": lambda: f.KNeighborsClassifierCV(range(1, 40, 12), cv=2).fit(X, NUMBERS),
+    "knn-bits": lambda: f.KNeighborsClassifier(metric="jaccard").fit(X > 0, WORDS),
+    "knn-mahalanobis": lambda: f.KNeighborsRegressor(metric="mahalanobis").fit(X, TARGET),
+    "knn-column-weights": lambda: f.NearestNeighbors(metric_params={"w": [1, 0, 3]}).fit(X),
+    "radius-outliers": lambda: f.RadiusNeighborsClassifier(0.7, outlier_label="most_frequent").fit(X, WORDS),
+    "elastic-net-cv-ratios": lambda: f.ElasticNetCV(l1_ratio=[0.2, 1], alphas=3, cv=2).fit(X, TARGET),
+    "svc-converted": converted_svc,
     "pipeline": pipeline,
 }
 NAMES = [*PUBLIC, *VARIANTS]
