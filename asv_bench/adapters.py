@@ -28,6 +28,24 @@ class FaissFlat:
         return self.index.search(X, self.n_neighbors)
 
 
+class FaissBinary(FaissFlat):
+    def fit(self, X: np.ndarray, y: None) -> Self:
+        import faiss  # type: ignore[import-not-found]
+
+        self.index = faiss.IndexBinaryFlat(X.shape[1])
+        self.index.add(np.packbits(X, axis=1))
+        return self
+
+    def kneighbors(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.index.search(np.packbits(X, axis=1), self.n_neighbors)
+
+
+def accelerated(model: str, **arguments: Any) -> Any:
+    """Another library's estimator, on fastclf's solvers."""
+    resolve_name("fastclf.accel:install")()
+    return resolve_name(model)(**arguments)
+
+
 class ScipyTree:
     def __init__(self, n_neighbors: int, **build: Any) -> None:
         self.n_neighbors = n_neighbors

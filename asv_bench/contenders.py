@@ -11,6 +11,7 @@ DISTRIBUTIONS = {
     "sklearn": "scikit-learn",
     "sklearnex": "scikit-learn-intelex",
     "faiss": "faiss-cpu",
+    "imblearn": "imbalanced-learn",
     "liblinear": "liblinear-multicore",
 }
 

@@ -14,12 +14,13 @@ from tempfile import TemporaryDirectory
 from . import environments, report
 from .contenders import OURS, Contender
 from .datasets import MissingData
+from .drop_in import DROP_IN
 from .jobs import JOBS
 from .launch import launch
 from .verdict import Verdict, judge
 from .workloads import AWKWARD, WORKLOADS, Workload
 
-_KNOWN = WORKLOADS | AWKWARD | JOBS
+_KNOWN = WORKLOADS | AWKWARD | JOBS | DROP_IN
 
 
 def race(workload: Workload, contenders: Sequence[Contender], peers_python: str) -> Verdict:
@@ -115,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=f"FASTCLF_DATA names the folder of public data. Workloads: {', '.join(_KNOWN)}.",
     )
     parser.add_argument(
-        "names", nargs="*", default=list(WORKLOADS), help="workloads or globs (default: all but odd-* and job-*)"
+        "names", nargs="*", default=list(WORKLOADS), help="workloads or globs (default: the tuned ones)"
     )
     parser.add_argument(
         "--peers-python",
