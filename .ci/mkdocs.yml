@@ -8,6 +8,8 @@ use_directory_urls: false  # so that the links also work without a server
 nav:
   - Getting started: index.md
   - Moving from scikit-learn: scikit-learn.md
+  - Unedited code: accel.md
+  - Other tools: other-tools.md
   - The textbook: textbook.md
   - Performance: performance.md
   - Versions and platforms: versions.md

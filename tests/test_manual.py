@@ -30,6 +30,7 @@ def examples(page):
 def readers_folder(tmp_path, monkeypatch):
     """The working folder, with the files that the commands take for the reader's own."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     random = np.random.default_rng(0)
     penguins = pd.DataFrame({"island": random.choice(["Dream", "Biscoe"], 90), "mass": random.integers(3000, 6000, 90)})
     penguins["species"] = np.where(penguins["mass"] > 4500, "Gentoo", "Adelie")

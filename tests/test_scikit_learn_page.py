@@ -1,6 +1,7 @@
 """docs/scikit-learn.md names each way in which our interface differs from that of the installed scikit-learn."""
 
 import inspect
+import math
 import re
 import warnings
 from pathlib import Path
@@ -60,7 +61,7 @@ def positional(function):
 
 
 def methods(estimator):
-    return {name for name in dir(estimator) if not name.startswith("_") and callable(getattr(estimator, name))}
+    return {name for name in dir(estimator) if not name.startswith("_") and callable(getattr(estimator, name, None))}
 
 
 def check_names(owner, ours, theirs):
@@ -111,7 +112,9 @@ def test_fitted_attributes(name):
         (
             "NearestNeighbors",
             set().union(*neighbors.VALID_METRICS.values()),
-            lambda metric: fastclf.NearestNeighbors(metric=metric).fit(np.eye(3)),
+            lambda metric: fastclf.NearestNeighbors(
+                metric=metric, metric_params={"func": math.dist} if metric == "pyfunc" else None
+            ).fit(np.eye(2) if metric == "precomputed" else np.eye(3)[:, :2]),
         ),
         (
             "pairwise_distances",
@@ -128,5 +131,5 @@ def test_a_metric_is_refused_only_if_the_page_says_so(owner, metrics, use):
             use(metric)
         except ValueError:
             refused.add(metric)
-    assert "hamming" in refused
+    assert ("hamming" in refused) == (owner == "pairwise_distances")
     assert refused - listed(MISSING, owner) == set()
