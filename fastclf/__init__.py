@@ -5,6 +5,7 @@ from fastclf._importing import without_collections as _without_collections
 with _without_collections():
     from fastclf import data, pairwise, plot
     from fastclf._conversion import from_sklearn, to_sklearn
+    from fastclf.encoding._encoder import ColumnEncoder
     from fastclf.linear_model import (
         ElasticNet,
         ElasticNetCV,
@@ -36,6 +37,7 @@ __all__ = [
     "SVC",
     "SVCCV",
     "SVR",
+    "ColumnEncoder",
     "ElasticNet",
     "ElasticNetCV",
     "KNeighborsClassifier",

@@ -15,7 +15,7 @@ from fastclf._typing import Array
 _MOST_CLASSES = 20_000
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     # NaN is unequal to itself, and pandas' NA compares as NA.
     same = label == label
     return label is None or not (isinstance(same, bool | np.bool_) and same)
@@ -37,7 +37,7 @@ def _target_column(y: Any, rows: int) -> Array:
 def missing_labels(y: Array) -> Array:
     """Which entries of y are None, NaN, infinite or pandas' NA."""
     if y.dtype.kind == "O":
-        return np.array([type(label) is not str and _is_missing(label) for label in y.flat], bool).reshape(y.shape)
+        return np.array([type(label) is not str and is_missing(label) for label in y.flat], bool).reshape(y.shape)
     return ~np.isfinite(y) if y.dtype.kind == "f" else np.zeros(y.shape, bool)
 
 

@@ -13,7 +13,7 @@ import fastclf
 FOLDER = Path(__file__).parents[1] / "docs" / "reference"
 INDEX = (FOLDER / "index.md").read_text(encoding="utf-8")
 MODULES = ["fastclf", "fastclf.accel", "fastclf.data", "fastclf.pairwise", "fastclf.plot", "fastclf.storage"]
-ESTIMATORS = [name for name in fastclf.__all__ if inspect.isclass(getattr(fastclf, name))]
+ESTIMATORS = [name for name in fastclf.__all__ if hasattr(getattr(fastclf, name), "fit")]
 
 
 def public_paths():

@@ -20,7 +20,8 @@ LAYERS = [
     {"_estimator", "_predicting"},
     {"linear", "neighbors", "pairwise", "encoding"},
     {"linear_model", "svm"},
-    {"storage", "plot", "_conversion"},
+    {"plot", "_conversion"},
+    {"storage", "_serving", "_inference"},
     {"__init__"},
     {"cli", "accel"},
     {"__main__"},
@@ -72,7 +73,7 @@ def layer_of(part):
 
 
 def sklearn_allowed_in(module):
-    if part_of(module) in ("cli", "encoding", "storage", "plot"):
+    if part_of(module) in ("cli", "encoding", "storage", "plot", "_serving") or module == "fastclf._pipelines":
         return SKLEARN_ALLOWED_IN_CLI
     allowed = SKLEARN_ALLOWED_IN_SEARCHES if module.endswith(("_cv", "._scoring")) else SKLEARN_ALLOWED
     return *allowed, *NAMESAKES.get(part_of(module), ())
@@ -118,9 +119,8 @@ def test_no_folders_of_solvers_import_each_other_in_a_circle():
 def test_the_facade_imports_no_solver_of_scikit_learn_and_no_compiler():
     refused = []
     for module, path in modules("fastclf").items():
-        if (
-            part_of(module) in ("_conversion", "accel") or module == "fastclf._compat"
-        ):  # their job is scikit-learn's models
+        # Their job is scikit-learn's own models and transformers.
+        if part_of(module) in ("_conversion", "accel") or module in ("fastclf._compat", "fastclf.storage._steps"):
             continue
         allowed = sklearn_allowed_in(module)
         for name in imported(path):

@@ -12,6 +12,7 @@ from fastclf._conversion import linear, neighbors, svm
 from fastclf._conversion.arguments import our_blank, our_class, their_blank
 from fastclf._estimator import Estimator
 from fastclf._namesakes import namesake_of
+from fastclf._pipelines import unwrapped
 from fastclf._registry import ESTIMATORS
 
 _FAMILIES: dict[str, Any] = {"linear": linear, "svm": svm, "neighbors": neighbors}
@@ -25,6 +26,19 @@ def to_sklearn(model: Any) -> Any:
 def from_sklearn(model: Any) -> Any:
     """A fitted copy of a model or a `Pipeline` in which fastclf's estimators stand for their namesakes."""
     return _converted_model(model, _adopted, "scikit-learn's that fastclf has")
+
+
+def as_ours(estimator: Any) -> Any:
+    """One of scikit-learn's is converted, if we have its namesake."""
+    return from_sklearn(estimator) if our_class(type(estimator)) else estimator
+
+
+def parts_of(model: Any) -> tuple[list[Any], Any]:
+    """A fitted pipeline's transformers, and its last step as an estimator of ours."""
+    transformers, last = unwrapped(model)
+    if not isinstance(last := as_ours(last), Estimator):
+        raise TypeError(f"The model must end in an estimator of fastclf's or its namesake, not in {last!r:.80}.")
+    return transformers, last
 
 
 def _is_fitted(model: Any) -> bool:

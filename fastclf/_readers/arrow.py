@@ -37,18 +37,26 @@ class ColumnBatch(NamedTuple):
 
 
 def stacked(columns: Sequence[Any], dtype: Any) -> Array:
-    """Arrow's columns of numbers as the rows of an array, with NaN for null."""
+    """Columns of numbers, Arrow's or NumPy's, as the rows of an array, with NaN for null."""
     pa, rows = optional("pyarrow"), len(columns[0])
     # Padded, since rows a power of two apart compete for the same lines of the cache.
     stack = np.empty((len(columns), rows + 24), dtype)[:, :rows]
     for row, column in zip(stack, columns, strict=True):
-        row[:] = numbers_of(pa, column)
+        row[:] = column if isinstance(column, np.ndarray) else numbers_of(pa, column)
     return stack
 
 
+def decoded(column: Any) -> Any:
+    """With a dictionary's values in place of its codes."""
+    pa = optional("pyarrow")
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = column.dictionary  # polars gives views of strings, from which Arrow cannot take
+    return (values.cast(pa.large_string()) if pa.types.is_string_view(values.type) else values).take(column.indices)
+
+
 def numbers_of(pa: Any, column: Any) -> Array:
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
+    column = decoded(column)
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # the direct cast may miss the nearest float
     elif column.null_count:
@@ -63,7 +71,7 @@ def label_array(column: Any, dtype: np.dtype, words: dict[str, str], place: Call
         values = numbers_of(pa, column)
         check_labels(values, place)
         return values.astype(dtype)
-    encoded = column.cast(pa.large_string()).dictionary_encode(null_encoding="encode")
+    encoded = decoded(column).cast(pa.large_string()).dictionary_encode(null_encoding="encode")
     distinct = [words.setdefault(word, word) if word else None for word in encoded.dictionary.to_pylist()]
     labels = np.array(distinct, object)[encoded.indices.to_numpy()]
     if None in distinct:

@@ -1,21 +1,22 @@
-"""A column whose kind is not known yet: its cells as numbers, or as words."""
+"""A column whose kind is not known yet: its cells as numbers, words, times or vectors."""
 
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from fastclf._features import LARGEST_VALUE
 from fastclf._sources.errors import Option, Phrase, TableError
-from fastclf._targets import missing_labels
 from fastclf._typing import Array
 
 # In lower case. Model files rely on both sets, so they are part of that format.
 MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 MISSING_NUMBER = MISSING | {"-", "."}
 NONE = "None"  # as pandas reads it: a missing feature. In lower case it is an ordinary answer.
+# What a table's type may say of a column. Text may still spell times, and categories may be numbers.
+DECLARED_TEXT, DECLARED_CATEGORIES, DECLARED_VECTORS = "text", "categories", "vectors"
 BOOLEANS = "true", "false"
 FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+)?", re.IGNORECASE)
 
@@ -56,6 +57,9 @@ class Cells(Protocol):
     decimal: str
     place: Callable[[int], str]  # words a row for a message, and may read the file again
 
+    @property
+    def declared(self) -> str | None: ...
+
     def __len__(self) -> int: ...
 
     def numbers(self) -> Array:
@@ -63,34 +67,11 @@ class Cells(Protocol):
 
     def words(self) -> Words: ...
 
+    def times(self, date_format: str | None) -> Array:
+        """Seconds since 1970 in UTC, with NaN for a missing cell. Raises `NotATime`."""
 
-class ArrayCells:
-    """A column in memory."""
-
-    decimal = "."
-
-    def __init__(self, values: Any, place: Callable[[int], str]) -> None:
-        self._values, self.place = np.asarray(values), place
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def numbers(self) -> Array:
-        typed = self._values.dtype.kind in "biuf"
-        values = self._values.astype(np.float64) if typed else numbers_in(self.words(), self.place)
-        return within_limit(values, self.place)
-
-    def words(self) -> Words:
-        values, seen = self._values, dict[str, int]()
-        cells = [None if gone else cell for cell, gone in zip(values.tolist(), missing_labels(values), strict=True)]
-        rows = [seen.setdefault(_spelt(cell), len(seen)) for cell in cells]
-        return Words(list(seen), np.array(rows, np.int32), not any(isinstance(cell, str) for cell in cells))
-
-
-def _spelt(cell: Any) -> str:
-    if isinstance(cell, float) and cell.is_integer():
-        cell = int(cell)  # one missing cell makes floats of a frame's integers
-    return "" if cell is None else str(cell).strip()
+    def vectors(self, width: int | None) -> Array:
+        """A row for each cell, of NaN for a missing one. Without a `width`, the first that is filled gives it."""
 
 
 def is_missing_number(word: str) -> bool:
@@ -127,6 +108,15 @@ def numbers_in(words: Words, place: Callable[[int], str], decimal: str = ".", bo
 
 def within_limit(values: Array, place: Callable[[int], str]) -> Array:
     if (beyond := np.abs(values) > LARGEST_VALUE).any():
-        row = int(beyond.argmax())
-        raise TableError(place(row), f" is {values[row]:.3g}, beyond the limit of {LARGEST_VALUE:g}.")
+        first = np.unravel_index(beyond.argmax(), values.shape)
+        raise TableError(place(int(first[0])), f" is {values[first]:.3g}, beyond the limit of {LARGEST_VALUE:g}.")
     return values
+
+
+def check_lengths(lengths: Array, width: int | None, place: Callable[[int], str]) -> int:
+    """The width of a column of lists. A missing or empty one has the length 0."""
+    width = int(lengths[(lengths > 0).argmax()]) if width is None else width
+    if (odd := (lengths != width) & (lengths > 0)).any():
+        row = int(odd.argmax())
+        raise TableError(place(row), f" is a list of {lengths[row]} values, where the others have {width}.")
+    return width

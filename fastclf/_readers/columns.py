@@ -40,27 +40,27 @@ class Header:
     def matches(self, name: str) -> list[int]:
         return self._exact.get(name) or self._loose.get(name.strip().casefold(), [])
 
-    def find(self, column: ColumnKey, role: str) -> int:
+    def find(self, column: ColumnKey, *role: Phrase) -> int:
         if not isinstance(column, str):
             # Spare columns at the end do not count, so that -1 is the last one that the user knows of.
             count = max(self.ordinary, default=-1) + 1
             if not -count <= column < count:
-                raise self.refusal(f"{self.path} has no column at position {column} ({role}).")
+                raise self.refusal(f"{self.path} has no column at position {column} (", *role, ").")
             return int(column) % count
         found = self.matches(column)
         if len(found) != 1:
             many = "several columns" if found else "no column"
-            raise self.refusal(f"{self.path} has {many} named {column!r} ({role}).")
+            raise self.refusal(f"{self.path} has {many} named {column!r} (", *role, ").")
         return found[0]
 
-    def refusal(self, fault: str) -> TableError:
+    def refusal(self, *fault: Phrase) -> TableError:
         """An error that goes on to say which columns there are."""
         if not self.named:
             count = f" It has {len(self.names)} columns and no header: give positions from 0, or pass "
-            return TableError(fault, count, Option("header", True), ".", *self._advice)
+            return TableError(*fault, count, Option("header", True), ".", *self._advice)
         more = len(self.names) - _MOST_LISTED
         listed = ", ".join(map(repr, self.names[:_MOST_LISTED])) + f" and {more} more" * (more > 0)
-        return TableError(fault, f" Its columns are {listed}.", *self._advice)
+        return TableError(*fault, f" Its columns are {listed}.", *self._advice)
 
 
 class ColumnChoice(NamedTuple):
@@ -94,8 +94,12 @@ class ColumnRequest:
     """The columns that the user asked for."""
 
     def __init__(self, target: ColumnKeys | None, columns: ColumnKeys | None) -> None:
-        self.targets, self.columns = _listed(target, "target"), _listed(columns, "columns")
+        self.targets, self.columns = listed_keys(target, "target"), listed_keys(columns, "columns")
         self.several_targets = not (target is None or isinstance(target, str | Integral))
+
+    def names(self) -> list[str]:
+        """A line that has one of them is a header."""
+        return [key for key in (*self.targets, *self.columns) if isinstance(key, str)]
 
     def choose(self, header: Header, trained: Layout | None, labelled: bool) -> ColumnChoice:
         """There are no targets unless labels are asked for."""
@@ -108,7 +112,7 @@ class ColumnRequest:
         elif self.columns:
             features = [header.find(column, "in columns=") for column in self.columns]
         else:
-            left_out = targets or self._unread_targets(header, trained)
+            left_out = targets or self.unread_targets(header, trained)
             features = [position for position in header.ordinary if position not in left_out]
             surplus_advice = "Choose with columns=."
         names = tuple(header.names[position] for position in features)
@@ -127,7 +131,7 @@ class ColumnRequest:
         layout = trained or Layout(len(names), names if header.named else None)
         return ColumnChoice(header, features + targets, layout, surplus_advice)
 
-    def _unread_targets(self, header: Header, trained: Layout | None) -> list[int]:
+    def unread_targets(self, header: Header, trained: Layout | None) -> list[int]:
         """Those targets that a file to predict still has."""
         has_more = trained is None or len(header.ordinary) > trained.width
         present = [
@@ -136,7 +140,7 @@ class ColumnRequest:
         return [header.find(column, "the target") for column in present]
 
 
-def _listed(given: ColumnKeys | None, option: str) -> list[ColumnKey]:
+def listed_keys(given: ColumnKeys | None, option: str) -> list[ColumnKey]:
     if given is None:
         return []
     listed = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

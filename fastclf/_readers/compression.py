@@ -7,6 +7,8 @@ from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import IO, Any
 
+from fastclf._readers.arrow import optional
+
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}  # imported on demand: some builds of Python lack one
 _READ_BYTES = 64 << 10
 
@@ -53,6 +55,8 @@ def _reader(file: IO[bytes], codec: Any) -> IO[bytes]:
 @contextmanager
 def unpacked(file: IO[bytes], suffix: str) -> Iterator[IO[bytes]]:
     """The file's contents, which cannot seek."""
+    if suffix == ".zst":
+        file = io.BufferedReader(optional("pyarrow").CompressedInputStream(file, "zstd"), _READ_BYTES)
     codec = import_module(_CODECS[suffix]) if suffix in _CODECS else None
     try:
         with _reader(file, codec) if codec else nullcontext(file) as stream:

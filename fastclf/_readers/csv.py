@@ -1,6 +1,6 @@
-"""CSV files and folders whose features are all numbers."""
+"""CSV files and folders as a source. Without an encoder, all features must be numbers."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -14,14 +14,16 @@ from fastclf._readers.columns import ColumnKeys, ColumnRequest
 from fastclf._readers.csv_head import CsvHead, CsvOptions, cells_of, fractions_in, heads
 from fastclf._readers.csv_labels import LabelParser
 from fastclf._readers.csv_parser import CsvBatch, CsvParser
-from fastclf._readers.folders import as_number
+from fastclf._readers.csv_raw import RawCsv
+from fastclf._readers.folders import Files, Paths, as_number
+from fastclf._readers.raw import ColumnTable, RawTable
 from fastclf._sources.source import Chunk
-from fastclf._sources.table import Layout, PathLike, ReadAgain, Table, TableReader
+from fastclf._sources.table import Layout, ReadAgain, Table, TableReader
 from kernels_jit.runtime import usable_threads
 
 
 def from_csv(
-    path: PathLike,
+    path: Paths,
     target: ColumnKeys | None = None,
     *,
     columns: ColumnKeys | None = None,
@@ -36,9 +38,9 @@ def from_csv(
 
     Parameters
     ----------
-    path : str or path
-        Names that end in `.gz`, `.bz2` or `.xz` are unpacked. In a folder, names that start with `_` or `.` are
-        skipped, and folders named `key=value` give columns.
+    path : str, path or list of them
+        Each is a file, a folder or a pattern such as `part-*.csv`. Names that end in `.gz`, `.bz2`, `.xz` or `.zst` are
+        unpacked. In a folder, names that start with `_` or `.` are skipped, and folders named `key=value` give columns.
     target : str, int or list of them, optional
         The labels' column, by name or by position from 0; a list for several regression targets.
     columns : list of str or int, optional
@@ -60,11 +62,15 @@ def from_csv(
     return _CsvTable(path, ColumnRequest(target, columns), options, chunk_rows)
 
 
-class _CsvTable(Table):
-    def __init__(self, path: PathLike, request: ColumnRequest, options: CsvOptions, chunk_rows: int | None) -> None:
-        super().__init__(path, chunk_rows)
+class _CsvTable(ColumnTable):
+    def __init__(self, path: Paths, request: ColumnRequest, options: CsvOptions, chunk_rows: int | None) -> None:
+        self.files, self.options = Files.of(path), options
+        super().__init__(self.files.root, request, chunk_rows)
         options.check(self.path)
-        self.request, self.options = request, options
+
+    def raw(self, known: Collection[str], settings: Mapping[str, str], header: bool | None = None) -> RawTable:
+        options = self.options._replace(header=header) if self.options.header is None else self.options
+        return RawCsv(self.files, options, [*known, *self.request.names()], settings)
 
     def reader(self, trained: Layout | None, labelled: bool) -> TableReader:
         return _CsvReader(self, trained, labelled)
@@ -78,11 +84,12 @@ class _CsvReader(TableReader):
         self._files: list[tuple[CsvHead, list[int], str]] = []
         self._labels = LabelParser() if labelled and not request.several_targets else None
         self._threads = usable_threads()  # now, as the chunks are made on another thread
-        asked = [*request.targets, *request.columns, *(trained.names or () if trained else ())]
-        for head, rows in heads(table.path, table.options, [name for name in asked if isinstance(name, str)]):
+        for head, rows in heads(
+            table.files, table.options, [*request.names(), *(trained.names or () if trained else ())]
+        ):
             choice = choice or request.choose(head.header, trained, labelled)
             chosen, self.layout = choice.positions_in(head.header), choice.layout
-            decimal = table.options.decimal or head.decimal(fractions_in(head, rows, chosen), head.place)
+            decimal = table.options.decimal or head.decimal(fractions_in(head, rows, chosen), head.place, rows)
             numeric = chosen[:-1] if self._labels else chosen
             for name in {head.header.names[k] for k in numeric} & set(head.constants):
                 head.constants[name] = as_number(head.constants[name])
@@ -133,4 +140,5 @@ def _numbers(texts: Any, decimal: str, place: Callable[[int], str]) -> Any:
         return optional("pyarrow").array(ArrowCells(texts, decimal, place).numbers())
     except NotANumber as fault:
         advice = " Correct it, or leave the column out with columns=. If it is no row, pass skip_rows= or header=."
+        advice += " A ColumnEncoder takes text."
         raise fault.error(advice) from None

@@ -14,15 +14,18 @@ from typing import Any, NamedTuple
 from fastclf._readers.arrow import optional
 from fastclf._readers.cells import FRACTION, is_missing_number
 from fastclf._readers.columns import Header
-from fastclf._readers.csv_text import CsvText, Record
-from fastclf._readers.folders import files_in, partition_values
-from fastclf._sources.errors import Option, Place, TableError
+from fastclf._readers.csv_text import CsvText, Record, squeezed
+from fastclf._readers.folders import Files, partition_values
+from fastclf._sources.errors import Option, Phrase, Place, TableError
 
 _SAMPLE_SIZE, _SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 18, 1000, 50_000
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|true|false", re.IGNORECASE)
 _QUOTED_CELL = re.compile(r'"(?<![^,;\t|\n ]")(?:[^"]++|"")*+"')
 _COMMA_CELL = re.compile(r"(?<![^;\t|]) *[+-]?[\d.]*,\d+(e[+-]?\d+)? *(?![^;\t|])", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_BELOW_THOUSAND = re.compile(r"[+-]?[1-9]\d{0,2}")
+_ALIGNED = re.compile(r"(?=.*  )[+-]?[\d.]+(e[+-]?\d+)?( +[+-]?[\d.]+(e[+-]?\d+)?)+", re.IGNORECASE)
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 _INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?")  # as pandas writes its index, and as it reads that back
 
 _SKIP_ROWS, _DELIMITER = Option("skip_rows"), Option("delimiter")
@@ -76,12 +79,21 @@ class CsvHead(NamedTuple):
     def place(self, line: int, position: int) -> Place:
         return Place.of(self.text.path, line, self.header.names[position] if self.header.named else position)
 
-    def decimal(self, fractions: list[Fraction], place: Callable[[int, int], Place]) -> str:
-        """The sign that most of them have."""
+    def decimal(
+        self, fractions: list[Fraction], place: Callable[[int, int], Place], rows: Sequence[Record], usual: Any = None
+    ) -> str:
+        """The sign that most of them have. The `usual` one is above doubt."""
         sign = "," if 2 * sum("," in cell for cell, *_ in fractions) > len(fractions) else "."
         marked = [found for found in fractions if sign in found[0]]
-        # Where semicolons part the cells, points often part the thousands.
-        if marked and (sign == "," or self.delimiter == ";") and all(_THOUSANDS.fullmatch(c) for c, *_ in marked):
+        if sign == usual or not marked or not all(_THOUSANDS.fullmatch(cell) for cell, *_ in marked):
+            return sign
+        # Where semicolons part the cells, points often part the thousands. Elsewhere 950 beside 20.500 gives them away.
+        beside = (cell for column in {column for *_, column in marked} for cell in cells_of(rows, column))
+        if (
+            sign == ","
+            or self.delimiter == ";"
+            or (self.delimiter != "," and any(map(_BELOW_THOUSAND.fullmatch, beside)))
+        ):
             cell, row, column = marked[0]
             doubt = f" is {cell!r}, whose {sign!r} may mark decimals or thousands. Pass "
             advice = Option("decimal", sign), ", or save the numbers without thousands separators."
@@ -89,9 +101,9 @@ class CsvHead(NamedTuple):
         return sign
 
 
-def heads(root: Path, options: CsvOptions, known: Collection[str]) -> Iterator[tuple[CsvHead, list[Record]]]:
+def heads(files: Files, options: CsvOptions, known: Collection[str]) -> Iterator[tuple[CsvHead, list[Record]]]:
     """Each file that has rows, with the first of them. A line with one of the `known` names is a header."""
-    paths, any_rows = list(files_in(root)), False
+    root, paths, any_rows = files.root, files.paths(), False
     for path, values in zip(paths, partition_values(root, paths), strict=True):
         if found := _head(CsvText(path, options.encoding), options, known, values):
             any_rows = True
@@ -102,7 +114,7 @@ def heads(root: Path, options: CsvOptions, known: Collection[str]) -> Iterator[t
 
 def fractions_in(head: CsvHead, rows: list[Record], chosen: Sequence[int]) -> list[Fraction]:
     """Those in the chosen columns, by line. None are given where the decimal sign can only be a point."""
-    if head.delimiter != ";" and not any("," in "".join(row.cells) for row in rows):
+    if head.delimiter == "," and not any("," in "".join(row.cells) for row in rows):
         return []
     step = max(1, len(rows) * len(chosen) // _SAMPLE_CELLS)
     cells = [(cell, row.line, k) for row in rows[::step] for k in chosen for cell in row.cells[k : k + 1]]
@@ -117,9 +129,16 @@ def _head(
         sample = "".join(block.data.decode() for block in islice(blocks, 3))  # a single line may fill one
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', sample, re.IGNORECASE):  # Excel's
         sample, line, delimiter = sample[declared.end() :], line + 1, delimiter or declared[1]
-    delimiter = delimiter or _delimiter(sample)
-    records = list(islice(text.records(io.StringIO(sample), line, delimiter), _SAMPLE_ROWS))
-    records = [record for record in records if record.cells != [""]]
+    if _JSON.match(sample):
+        raise ValueError(f"{text.path} is JSON. Only JSON Lines, an object on each line, can be read, and not as CSV.")
+    is_found, delimiter = not delimiter, delimiter or _delimiter(sample)
+    if delimiter == " " and _is_aligned(text, sample):
+        text = text._replace(is_aligned=True)
+    records = _records(text, sample, line, delimiter)
+    # Between commas, a cell too many is more often a number such as 2,125.
+    may_have_row_names = options.header is not False and (delimiter != "," or '\n"' in sample)
+    if may_have_row_names and _lacks_row_names_heading(records, known):
+        records[0] = records[0]._replace(cells=["", *records[0].cells])
     titles = _title_rows(records) if options.skip_rows is None and options.header is not False else 0
     above, records = records[:titles], records[titles:]
     if not any(any(record.cells) for record in records):
@@ -130,6 +149,9 @@ def _head(
     rows = records[named:]
     if not any(any(row.cells) for row in rows):
         return None
+    if is_found and (delimiter == "\t" or len(first) == 1) and any(map(_ALIGNED.fullmatch, rows[0].cells)):
+        doubt = " has numbers that blanks part. If they are columns, pass ", Option("delimiter", " ")
+        raise TableError(Place.of(text.path, rows[0].line), *doubt, "; if not, pass the true delimiter.")
     names = first if named else [""] * len(first)
     empty = {k for k, name in enumerate(names) if not name and not any(cells_of(rows, k))}
     width = max(set(range(len(names))) - empty, default=0) + 1  # a delimiter may end each line
@@ -137,10 +159,36 @@ def _head(
     spare = {*empty, *range(index)}.intersection(range(width)) if named else ()
     names = [name or f"#{k}" for k, name in enumerate(names[:width])]
     constants = {key: value for key, value in values.items() if key not in names}
-    advice = MISPLACED if width == 1 or _extent(rows[0].cells) > width else ()
+    advice: Sequence[Phrase] = MISPLACED if width == 1 or _extent(rows[0].cells) > width else ()
+    if width == 1 and is_found and " " in first[0] and " " in rows[0].cells[0]:
+        advice = " If blanks part its columns, pass ", Option("delimiter", " "), "."
     header = Header(text.path, [*names, *constants], named, spare, advice)
     line = records[0].line + 1 if named and width == 1 else rows[0].line  # in one column, an empty line is a cell
     return CsvHead(text, delimiter, header, width, constants, line, rows[0].cells), rows
+
+
+def _records(text: CsvText, sample: str, line: int, delimiter: str) -> list[Record]:
+    records = islice(text.records(io.StringIO(sample), line, delimiter), _SAMPLE_ROWS)
+    return [record for record in records if record.cells != [""]]
+
+
+def _is_aligned(text: CsvText, sample: str) -> bool:
+    """Whether it has runs of blanks that are no empty cells: without them, all rows are as long as the first."""
+    lengths = [len(record.cells) for record in _records(text._replace(is_aligned=True), sample, 1, " ")]
+    is_even = bool(lengths) and len(set(lengths[1:])) <= 1 and lengths[-1] - lengths[0] in (0, 1)
+    return is_even and squeezed(sample) != sample
+
+
+def _lacks_row_names_heading(records: list[Record], known: Collection[str]) -> bool:
+    """R writes a name before each row, and no heading above those."""
+    if len(records) < 2 or any(len(row.cells) != len(records[0].cells) + 1 for row in records[1:]):
+        return False
+    (header, *rows), names = records, [row.cells[0] for row in records[1:]]
+    is_known = {name.strip().casefold() for name in known} & set(map(str.casefold, header.cells))
+    is_header = is_known or (len(header.cells) > 1 and any(map(_NUMBER.fullmatch, rows[0].cells)))
+    if not is_header or any(map(_NUMBER.fullmatch, header.cells)) or not any(row.cells[-1] for row in rows):
+        return False
+    return len(set(names)) == len(names) and (all(map(str.isdecimal, names)) or not any(map(_NUMBER.fullmatch, names)))
 
 
 def _delimiter(sample: str) -> str:

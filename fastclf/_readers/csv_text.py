@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -14,6 +15,23 @@ from fastclf._readers.compression import Damaged, unpacked
 from fastclf._sources.errors import Option, Place, TableError
 
 _LONGEST_QUOTE = 1 << 20  # a quote that stays open for longer is a stray one
+_BLANKS, _EDGES = re.compile(r'("[^"]*+")|[ \t]++'), re.compile(r"(?m)^ | $")
+# The first bytes of files that are no text.
+_OTHER_FORMATS = {
+    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save its table as CSV",
+    b"\xd0\xcf\x11\xe0": "a workbook. Save its table as CSV",
+    b"PAR1": "a Parquet file. Read it as one",
+    b"ARROW1": "a Feather file. Read it as one",
+    b"SQLite format": "an SQLite database. Export its table as CSV",
+    b"\x93NUMPY": "a .npy file. Read it with from_npy",
+    b"\x1f\x8b": "compressed by gzip. Give it a name that ends in .gz",
+    b"\x28\xb5\x2f\xfd": "compressed by Zstandard. Give it a name that ends in .zst",
+}
+
+
+def squeezed(text: str) -> str:
+    """With one space for each run of blanks outside quotes, and none at a line's ends."""
+    return _EDGES.sub("", _BLANKS.sub(lambda match: match[1] or " ", text))
 
 
 class CsvBlock(NamedTuple):
@@ -30,6 +48,7 @@ class Record(NamedTuple):
 class CsvText(NamedTuple):
     path: Path
     encoding: str
+    is_aligned: bool = False  # whether runs of blanks part the cells
 
     @contextmanager
     def opened(self, line: int) -> Iterator[tuple[IO[str], IO[bytes]]]:
@@ -56,13 +75,14 @@ class CsvText(NamedTuple):
                 text = "".join([blank, text, *_rest_of_row(text, stream)])
                 filled = len(text.rstrip(" \t\n" + delimiter))
                 end = filled and (text.find("\n", filled) + 1 or len(text))
-                data, blank = self._utf8(text[:end], line), text[end:]
+                data, blank = self._utf8(squeezed(text[:end]) if self.is_aligned else text[:end], line), text[end:]
                 if data:
                     yield CsvBlock(data, line, file.tell())
                     line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # bytes.count is slower
 
     def records(self, lines: Iterable[str], line: int, delimiter: str) -> Iterator[Record]:
         """Cells without the spaces around them. A blank line has one, which is empty."""
+        lines = map(squeezed, lines) if self.is_aligned else lines
         rows, first = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " "), line
         try:
             for cells in rows:
@@ -78,6 +98,9 @@ class CsvText(NamedTuple):
                 return text.encode()
         except UnicodeEncodeError as error:
             bad = error.start
+        start = text[:16].encode("utf-8", "surrogateescape") if line == 1 else b""
+        if kind := next((kind for magic, kind in _OTHER_FORMATS.items() if start.startswith(magic)), None):
+            raise ValueError(f"{self.path} is {kind}.")
         place = Place.of(self.path, line + text.count("\n", 0, bad))
         advice = "If this is a CSV file, pass ", Option("encoding"), ", such as 'latin-1', 'cp1252' or 'utf-16'."
         raise TableError(place, f" is not {self.encoding} text. ", *advice)

@@ -1,11 +1,17 @@
-"""The files of a table in a folder, and the columns that `key=value` folders give."""
+"""The files of a table in a folder, a list or a pattern, and the columns that `key=value` folders give."""
 
+import glob
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
+
+from fastclf._sources.table import PathLike, existing
+
+Paths = PathLike | Iterable[PathLike]
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _TYPES = (
@@ -33,13 +39,51 @@ def as_number(value: Any) -> Any:
     return value.number if isinstance(value, Numeral) else value
 
 
+class Files(NamedTuple):
+    """The files and folders that a user has named. Folders below `root` may give columns."""
+
+    root: Path
+    named: tuple[Path, ...]
+
+    @classmethod
+    def of(cls, paths: Paths) -> Self:
+        given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+        if len(given) == 1 and Path(given[0]).expanduser().exists():
+            return cls(path := existing(given[0]), (path,))
+        named = [path for each in given for path in _matches(each)]
+        if not named:
+            raise ValueError("There are no files to read.")
+        for folder in {path.parent for path in named}:
+            _refuse_inside_logged(folder)
+        root = Path(os.path.commonpath([path.parent for path in named]))
+        while "=" in root.name:  # so that the columns do not depend on how many partitions match
+            root = root.parent
+        return cls(root, tuple(named))
+
+    def paths(self) -> list[Path]:
+        return [file for path in self.named for file in files_in(path)]
+
+
+def _matches(pattern: PathLike) -> Iterable[Path]:
+    """A name that exists is no pattern."""
+    path = Path(pattern).expanduser()
+    found = [] if path.exists() else [Path(each).absolute() for each in glob.glob(str(path), recursive=True)]
+    found = sorted((each for each in found if each.name[0] != "_"), key=lambda each: list(map(_natural, each.parts)))
+    return dict.fromkeys(file for each in found for file in files_in(each)) if found else [existing(path)]
+
+
 def files_in(path: Path) -> Iterator[Path]:
     """In natural order, without the marks and checksums that writers leave beside the data."""
     if path.is_dir():
-        # From inside a table: one of its partitions, or Iceberg's data.
-        for folder in takewhile(lambda folder: "=" in folder.name or folder.name == "data", [path, *path.parents]):
-            _refuse_logged(folder.parent)
+        _refuse_inside_logged(path)
     return _files_under(path)
+
+
+def _refuse_inside_logged(path: Path) -> None:
+    """The folder may be a table, one of its partitions, or Iceberg's data."""
+    _refuse_logged(path)
+    for folder in takewhile(lambda folder: "=" in folder.name or folder.name == "data", [path, *path.parents]):
+        _refuse_logged(folder.parent)
 
 
 def _files_under(path: Path) -> Iterator[Path]:
@@ -47,14 +91,14 @@ def _files_under(path: Path) -> Iterator[Path]:
         yield path
         return
     _refuse_logged(path)
-    for entry in sorted(path.iterdir(), key=_natural):
+    for entry in sorted(path.iterdir(), key=lambda entry: _natural(entry.name)):
         if not entry.name.startswith(("_", ".")):
             yield from _files_under(entry)
 
 
-def _natural(path: Path) -> tuple[list[Any], str]:
+def _natural(name: str) -> tuple[list[Any], str]:
     """Digits count as numbers, so part.2 comes before part.10, as in Dask."""
-    return [int(run) if k % 2 else run for k, run in enumerate(re.split(r"([0-9]+)", path.name))], path.name
+    return [int(run) if k % 2 else run for k, run in enumerate(re.split(r"([0-9]+)", name))], name
 
 
 def _refuse_logged(folder: Path) -> None:

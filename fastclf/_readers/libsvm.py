@@ -8,18 +8,19 @@ from typing import Any, Literal
 import numpy as np
 
 from fastclf._features import LARGEST_VALUE
+from fastclf._readers.folders import Files, Paths
 from fastclf._readers.libsvm_blocks import blocks
 from fastclf._readers.libsvm_rows import MAX_FEATURES, ParsedBlock, parsed
 from fastclf._sources.source import Chunk, joined
 from fastclf._sources.stored import with_width
-from fastclf._sources.table import CHUNK_BYTES, Layout, PathLike, ReadAgain, Table, TableReader
+from fastclf._sources.table import CHUNK_BYTES, Layout, ReadAgain, Table, TableReader
 from kernels_jit.text.libsvm import HIGH_INDEX, LOW_INDEX, Parser, Rules
 
 _INDEX_ZERO = "has index 0, but zero_based is False."
 
 
 def from_libsvm(
-    path: PathLike,
+    path: Paths,
     *,
     zero_based: bool | Literal["auto"] = "auto",
     n_features: int | None = None,
@@ -31,8 +32,9 @@ def from_libsvm(
 
     Parameters
     ----------
-    path : str or path
-        A name that ends in `.gz`, `.bz2` or `.xz` is decompressed. A line may take up to 64 MiB.
+    path : str, path or list of them
+        Each may be a pattern such as `part-*`. A name that ends in `.gz`, `.bz2` or `.xz` is decompressed.
+        A line may take up to 64 MiB.
     zero_based : bool or "auto", default="auto"
         Whether indices start at 0. With "auto" they start where those of the model's training file did, and
         otherwise at 1 unless the file has an index 0.
@@ -45,14 +47,15 @@ def from_libsvm(
 
 
 class _LibsvmTable(Table):
-    def __init__(self, path: PathLike, zero_based: Any, n_features: int | None, chunk_rows: int | None) -> None:
+    def __init__(self, path: Paths, zero_based: Any, n_features: int | None, chunk_rows: int | None) -> None:
         if zero_based not in (True, False, "auto"):
             raise ValueError(f"zero_based must be True, False or 'auto', but is {zero_based!r}.")
         if n_features is not None and not (isinstance(n_features, Integral) and 0 < n_features <= MAX_FEATURES):
             raise ValueError(f"n_features must be None or an integer from 1 to {MAX_FEATURES:,}, not {n_features!r}.")
-        super().__init__(path, chunk_rows)
-        if not self.path.is_file():  # a pipe could not be read again
-            raise ValueError(f"{self.path} is not a regular file.")
+        root, self.files = Files.of(path)
+        super().__init__(root, chunk_rows)
+        if others := [file for file in self.files if not file.is_file()]:  # a pipe could not be read again
+            raise ValueError(f"{others[0]} is not a regular file.")
         self.first_index = None if zero_based == "auto" else int(not zero_based)
         self.n_features = None if n_features is None else int(n_features)
 
@@ -82,7 +85,7 @@ class _LibsvmReader(TableReader):
             raise ValueError(f"{self._table.path} {'has no features' if any_rows else 'is empty: it has no rows'}.")
         if self._first_dropped:
             known = f"the model's indices, {self._base} to {self._base + self.layout.width - 1}"
-            message = f"{self._table.path}, {self._first_dropped} is outside {known}. All such entries are ignored."
+            message = f"{self._first_dropped} is outside {known}. All such entries are ignored."
             warnings.warn(message, UserWarning, stacklevel=1)  # the reading thread's stack has no frame of the user's
 
     def _batches(self) -> Iterator[Chunk]:
@@ -93,14 +96,15 @@ class _LibsvmReader(TableReader):
         limit = f"n_features={self._n_features}" if self._n_features else f"the limit of {MAX_FEATURES:,} features"
         complaints = {LOW_INDEX: _INDEX_ZERO, HIGH_INDEX: f"has an index beyond {limit}, counted from {self._base}."}
         parser = Parser(Rules(bool(self._labelled), lowest, highest, LARGEST_VALUE))
-        for block in blocks(self._table.path):
+        files = self._table.files
+        for number, block in ((number, block) for number, file in enumerate(files) for block in blocks(file)):
             rows, fault = parsed(parser, block, complaints)
             if fault and fault.complaint == _INDEX_ZERO and self._guessed:
                 self._base, self._guessed = 0, False
                 raise ReadAgain
             if fault:
-                raise ValueError(f"{self._table.path}, {block.place(fault.at)} {fault.complaint}")
-            self.done = block.done
+                raise ValueError(f"{files[number]}, {block.place(fault.at)} {fault.complaint}")
+            self.done, self._file = (number + block.done) / len(files), files[number]
             if len(rows.labels):
                 yield Chunk(self._columns(rows), rows.labels if self._labelled else np.zeros_like(rows.labels), None)
         self.done = 1.0
@@ -111,7 +115,8 @@ class _LibsvmReader(TableReader):
         if not self._trained:
             self.layout = self.layout._replace(width=max(width, int(X.indices.max(initial=-1)) + 1 - base))
         elif (outside := (X.indices < base) | (X.indices >= base + width)).any():
-            self._first_dropped = self._first_dropped or rows.block.place(rows.offset_of(int(outside.argmax())))
+            if not self._first_dropped:
+                self._first_dropped = f"{self._file}, {rows.block.place(rows.offset_of(int(outside.argmax())))}"
             X, base = X[:, base : base + width], 0
         X.indices -= base
         return with_width(X, MAX_FEATURES)

@@ -41,7 +41,7 @@ def _mapped(path: Path) -> Any:
 
 class _NpyTable(Table):
     def __init__(self, x_path: PathLike, y_path: PathLike | None, chunk_rows: int | None) -> None:
-        super().__init__(x_path, chunk_rows)
+        super().__init__(existing(x_path), chunk_rows)
         self.y_path = None if y_path is None else existing(y_path)
 
     def reader(self, trained: Layout | None, labelled: bool) -> TableReader:

@@ -15,10 +15,13 @@ from fastclf._sources.table import Layout, Table
 from fastclf._typing import Result
 
 
-def _read(table: Table, model: Any, labelled: bool, use: Callable[[Iterator[Chunk]], Result]) -> Result:
+def layout_of(model: Any) -> Layout:
     names = getattr(model, "feature_names_in_", None)
-    trained = Layout(model.n_features_in_, None if names is None else tuple(names), vars(model).get("_first_index"))
-    reader = table.reader(trained, labelled)
+    return Layout(model.n_features_in_, None if names is None else tuple(names), vars(model).get("_first_index"))
+
+
+def _read(table: Table, model: Any, labelled: bool, use: Callable[[Iterator[Chunk]], Result]) -> Result:
+    reader = table.reader(layout_of(model), labelled)
     try:
         return read(table, reader, use, bool(getattr(model, "verbose", False)))
     except BadValue:

@@ -27,6 +27,18 @@ def _by_rows(collection: Any) -> Any:
     return collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
 
 
+def row_blocks(X: Any) -> list[Any]:
+    return blocks_of(_by_rows(X))
+
+
+def mapped_rows(X: Any, function: Callable[[Any], Any], width: int) -> Any:
+    """A lazy array whose blocks are what the function makes of X's: dense or sparse rows of this width."""
+    job, meta = dask.delayed(OnWorker(function)), np.empty((0, width))
+    return dask.array.concatenate(
+        [dask.array.from_delayed(job(each), (np.nan, width), meta=meta) for each in row_blocks(X)]
+    )
+
+
 def _layout(X: Any) -> Layout:
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions, but this Dask collection has {X.ndim}.")
@@ -137,7 +149,7 @@ def _answer(ask: Callable[[Any, Any], Any], nothing: list[Array], model: Any, bl
 
 def lazy_answers(model: Any, X: Any, ask: Callable[[Any, Any], Any]) -> Any:
     """A Dask array with X's blocks of rows, or a list or tuple of such."""
-    snapshot, blocks = for_workers(model, X), blocks_of(_by_rows(X))
+    snapshot, blocks = for_workers(model, X), row_blocks(X)
     example = ask(snapshot, np.zeros((1, snapshot.n_features_in_), _float_type(X)))
     several = isinstance(example, list | tuple)
     nothing = [part[:0] for part in (example if several else [example])]

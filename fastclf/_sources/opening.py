@@ -53,7 +53,14 @@ def _spilled(table: Table, reader: TableReader, disk: Disk, verbose: bool, neede
 
 @contextmanager
 def opened(
-    X: Any, y: Any, sample_weight: Any, *, labelled: bool, verbose: bool, needer: str | None
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    *,
+    labelled: bool,
+    verbose: bool,
+    needer: str | None,
+    trained: Layout | None = None,
 ) -> Iterator[tuple[Dataset, Layout]]:
     """The rows under their own labels, for one fit. `needer` names a model that is going to load them all."""
     if not isinstance(X, Table):
@@ -62,7 +69,7 @@ def opened(
         with dask_input.opened(X, y, sample_weight, labelled) as found:
             yield found
         return
-    reader = X.reader(None, labelled and y is None)
+    reader = X.reader(trained, labelled and y is None)
     with closing(Disk(str(X.path))) as disk:
         source = with_given(_spilled(X, reader, disk, verbose, needer), y, sample_weight)
         try:

@@ -60,10 +60,10 @@ class TableReader(ABC):
 class Table(ABC):
     """What users call a source. It holds a path and options, and reads the file anew for each call of a model."""
 
-    def __init__(self, path: PathLike, chunk_rows: int | None) -> None:
+    def __init__(self, path: Path, chunk_rows: int | None) -> None:
         if chunk_rows is not None and not (isinstance(chunk_rows, Integral) and chunk_rows > 0):
             raise ValueError(f"chunk_rows must be a positive integer or None, but is {chunk_rows!r}.")
-        self.path, self.chunk_rows = existing(path), chunk_rows
+        self.path, self.chunk_rows = path, chunk_rows
 
     @abstractmethod
     def reader(self, trained: Layout | None, labelled: bool) -> TableReader:

@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # A command's name, its help, what runs on its parsed flags, and what declares those.
     for name, summary, run, add_flags in (
         ("train", "fit a model to a file, and save it", _train.run, _train.add_flags),
-        ("predict", "write a model's prediction for each row of a file, as CSV", _predict.run, _predict.add_flags),
+        ("predict", "write a model's prediction for each row of a file", _predict.run, _predict.add_flags),
         ("evaluate", "score a model on a file that has the target", _evaluate.run, _evaluate.add_flags),
         ("info", "describe a model file", _info.run, _info.add_flags),
         ("warmup", "compile every kernel now, as for a container image", _warmup.run, _warmup.add_flags),

@@ -1,10 +1,12 @@
 """What the commands show: results, progress, and errors and warnings of one line each."""
 
 import argparse
+import io
 import json
 import math
 import os
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,7 +18,8 @@ import numpy as np
 from tqdm import tqdm
 
 from fastclf._readers.cells import NotANumber
-from fastclf._sources.errors import Option, TableError
+from fastclf._readers.times import NotATime
+from fastclf._sources.errors import Option, Phrased, SeveralErrors
 
 _FAILED, _MISUSED, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141  # the last two as a shell reports those signals
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -39,8 +42,10 @@ def guarded(run: Callable[[], None]) -> int:
     def show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in said:
             said.add(str(message))
-            _say("warning", str(message))
+            _say("warning", message.worded(_flag) if isinstance(message, Phrased) else str(message))
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label need not fit the console's encoding
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
@@ -55,7 +60,8 @@ def guarded(run: Callable[[], None]) -> int:
     except Exception as error:
         if isinstance(error.__cause__, KeyboardInterrupt):  # as compiled code wraps it
             return _INTERRUPTED
-        _say("error", _worded(error))
+        for each in error.errors if isinstance(error, SeveralErrors) else [error]:
+            _say("error", _worded(each))
         try:
             sys.stdout.flush()
         except OSError:
@@ -72,15 +78,16 @@ def _drop_output() -> None:
 
 def _flag(option: Option) -> str:
     name, value = option.name.replace("_", "-"), option.value
-    if isinstance(value, str):
-        return f"--{name} {value!r}"
-    return f"--no-{name}" if value is False else f"--{name}"
+    if value is None or isinstance(value, bool):
+        return f"--no-{name}" if value is False else f"--{name}"
+    is_sign = name in ("decimal", "delimiter")  # in quotes, or it would pass for the sentence's own
+    return f"--{name} {repr(value) if is_sign else shlex.quote(str(value))}"
 
 
 def _worded(error: Exception) -> str:
-    if isinstance(error, NotANumber):
+    if isinstance(error, NotANumber | NotATime):
         error = error.error()
-    if isinstance(error, TableError):
+    if isinstance(error, Phrased):
         return error.worded(_flag)
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror

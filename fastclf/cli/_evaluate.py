@@ -10,6 +10,7 @@ from fastclf.cli._console import add_json_flag, show
 from fastclf.cli._inputs import add_file, add_file_flags
 from fastclf.cli._new_rows import NewRows
 from fastclf.cli._trained import loaded
+from fastclf.encoding._parsed_file import taken
 from fastclf.encoding._target import Unlabelled
 
 
@@ -28,12 +29,11 @@ def run(flags: argparse.Namespace) -> None:
     rows = NewRows(flags, trained, labelled=True)
     scores, unlabelled = _scores.scores_for(trained), Unlabelled()
     with closing(rows.batches("Scoring")) as batches:
-        for parts, target in batches:
-            assert target is not None
-            predicted = np.concatenate([trained.estimator.predict(X) for X in parts])
-            if predicted.size != len(target):
-                raise ValueError(f"This {trained.name} predicts several targets, and evaluate scores only one.")
-            truth = target.words() if trained.labels else target.numbers()
-            unlabelled.add(target, scores.add(truth, predicted.ravel(), target.decimal))
+        for parts, (target,) in batches:
+            truth, present, first = target.words() if trained.labels else target.numbers(), [], 0
+            for X in parts:
+                present.append(scores.add(taken(truth, slice(first, first + X.shape[0])), X, target.decimal))
+                first += X.shape[0]
+            unlabelled.add(target, np.concatenate(present))
     unlabelled.warn()
     show(scores.result(), _scores.lines, flags.json)

@@ -78,7 +78,7 @@ def estimator_for(flags: argparse.Namespace, task: str) -> Any:
 def task_for(flags: argparse.Namespace, target: Target) -> tuple[str, str]:
     """The task, and the reason for it."""
     count, tasks = len(target.spellings), list(MODELS[flags.model]) if flags.model else TASKS
-    if target.kind.is_text:
+    if target.is_text:
         if CLASSIFICATION not in tasks or flags.task == REGRESSION:
             raise ValueError(f"{target.name} holds text, but regression needs numbers. Try {_names(CLASSIFICATION)}.")
         return CLASSIFICATION, "the target is text"

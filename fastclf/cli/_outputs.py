@@ -6,12 +6,11 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
-from fastclf._readers.folders import files_in
-from fastclf._sources.table import existing
+from fastclf._readers.folders import Files
 from fastclf.storage._atomic import replacing
 
 
@@ -21,7 +20,7 @@ def checked_output(given: str, *inputs: str) -> Path:
     if path.is_dir() or given.endswith(("/", os.sep)):
         raise ValueError(f"The output {given} is a folder. Give a file's name.")
     if path.exists():
-        if any(path.samefile(file) for source in inputs for file in files_in(existing(source))):
+        if any(path.samefile(file) for source in inputs for file in Files.of(source).paths()):
             raise ValueError(f"The output {given} is an input too. Give another name.")
         if not os.access(path, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES), given)
@@ -38,16 +37,20 @@ def is_stream(path: Path) -> bool:
     return path.exists() and not path.is_file()
 
 
+def binary_output(path: Path) -> AbstractContextManager[BinaryIO]:
+    """A file appears whole or not at all."""
+    return path.open("wb") if is_stream(path) else replacing(path)
+
+
 @contextmanager
 def text_output(path: Path | None) -> Iterator[TextIO]:
-    """Standard output for None. A file appears whole or not at all."""
+    """Standard output for None."""
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+            sys.stdout.reconfigure(encoding="utf-8")  # it is data, as a file is, and escapes would change it
         yield sys.stdout
-    elif is_stream(path):
-        with path.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
     else:
-        with replacing(path) as file:
+        with binary_output(path) as file:
             text = io.TextIOWrapper(file, "utf-8", newline="", write_through=True)
             try:
                 yield text

@@ -9,9 +9,10 @@ import numpy as np
 
 from fastclf._readers.cells import MISSING, Words, is_missing_number, loosely, number_in
 from fastclf._targets import class_numbers
-from fastclf._typing import Array
+from fastclf._typing import Array, Features
 from fastclf.cli._console import listed, printable, warn
 from fastclf.cli._models import CLASSIFICATION, REGRESSION
+from fastclf.cli._ranking import Ranking
 from fastclf.cli._trained import Trained
 
 _MOST_UNKNOWN = 1000
@@ -20,15 +21,22 @@ _MEASURES = ("precision", "recall", "f1")
 
 
 def scores_for(trained: Trained) -> "ClassificationScores | RegressionScores":
-    return (
-        ClassificationScores(labels, trained.estimator.classes_) if (labels := trained.labels) else RegressionScores()
-    )
+    if trained.task is None:
+        raise ValueError(f"A {trained.name} has no target to be scored against.")
+    return ClassificationScores(trained, trained.labels) if trained.labels else RegressionScores(trained)
+
+
+def _predicted(trained: Trained, X: Features) -> Array:
+    if (predicted := trained.estimator.predict(X)).size != X.shape[0]:
+        raise ValueError(f"This {trained.name} predicts several targets, and evaluate scores only one.")
+    return predicted.ravel()
 
 
 class ClassificationScores:
     """A true label that the model lacks counts as an error, unless it differs only in case or a final dot."""
 
-    def __init__(self, labels: list[str], classes: Array) -> None:
+    def __init__(self, trained: Trained, labels: list[str]) -> None:
+        self._trained, self._ranking, classes = trained, Ranking(trained.estimator), trained.estimator.classes_
         self._labels, self._classes = list(labels), classes
         self._numbers = {label.strip(): k for k, label in enumerate(labels)}
         self._numbers |= {label: k for k, label in enumerate(labels)}
@@ -38,9 +46,14 @@ class ClassificationScores:
         self._unknown: dict[str, str | None] = {}  # and the label that each is taken for
         self._pairs: Counter[tuple[int, int]] = Counter()
 
-    def add(self, truth: Any, predicted: Array, decimal: str = ".") -> Array:
+    def add(self, truth: Any, X: Features, decimal: str = ".") -> Array:
         """Count rows with `Words` as their truth, and say which had a label."""
         words: Words = truth
+        predicted = _predicted(self._trained, X)
+        if not set(predicted.tolist()) <= set(self._classes.tolist()):
+            raise ValueError(
+                f"This {self._trained.name} gives some rows its outlier_label, which is no class to score."
+            )
         used = np.bincount(words.rows, minlength=len(words.distinct)) > 0
         found = [self._number(word, decimal) if is_used else -1 for word, is_used in zip(words[0], used, strict=True)]
         true, count = np.array(found, np.int64)[words.rows], len(self._classes)
@@ -48,6 +61,7 @@ class ClassificationScores:
             (true * count + class_numbers(self._classes, predicted))[true >= 0], return_counts=True
         )
         self._pairs.update({divmod(pair, count): n for pair, n in zip(pairs.tolist(), counts.tolist(), strict=True)})
+        self._ranking.add(np.where(true < count, true, -1), X)
         return true >= 0
 
     def _number(self, word: str, decimal: str) -> int:
@@ -94,6 +108,7 @@ class ClassificationScores:
             "task": CLASSIFICATION,
             "rows": int(counts.sum()),
             "accuracy": float(matrix.trace() / counts.sum()),
+            **self._ranking.result(),
             "labels": labels,
             "classes": {label: _named(row, rows) for label, row, rows in zip(labels, table, support, strict=True)},
             "macro_average": _named(table.mean(axis=0), counts.sum()),
@@ -106,13 +121,14 @@ class ClassificationScores:
 class RegressionScores:
     """Sums for the errors of a regression."""
 
-    def __init__(self) -> None:
+    def __init__(self, trained: Trained) -> None:
+        self._trained = trained
         self._rows, self._mean, self._spread, self._squares, self._distances = 0, 0.0, 0.0, 0.0, 0.0
         self._base: float | None = None
 
-    def add(self, truth: Any, predicted: Array, decimal: str = ".") -> Array:
+    def add(self, truth: Any, X: Features, decimal: str = ".") -> Array:
         """Count rows with an array as their truth, and say which had a value."""
-        present = ~np.isnan(truth)
+        predicted, present = _predicted(self._trained, X), ~np.isnan(truth)
         if rows := int(present.sum()):
             errors = truth[present] - predicted[present]
             self._squares += float(errors @ errors)
@@ -143,7 +159,8 @@ def lines(result: dict[str, Any]) -> Iterator[str]:
         yield from (f"RMSE: {result['rmse']:.6g}", f"MAE: {result['mae']:.6g}")
         yield "R2: undefined, as the target is constant" if result["r2"] is None else f"R2: {result['r2']:.4f}"
         return
-    yield from (f"Accuracy: {result['accuracy']:.4f}", "")
+    headings = {"accuracy": "Accuracy", "roc_auc": "ROC AUC", "log_loss": "Log loss"}
+    yield from (*(f"{heading}: {result[key]:.4f}" for key, heading in headings.items() if result[key] is not None), "")
     rows = [*result["classes"].items(), ("macro avg", result["macro_average"])]
     rows.append(("weighted avg", result["weighted_average"]))
     cells = [[name, *(f"{row[key]:.4f}" for key in _MEASURES), row["support"]] for name, row in rows]

@@ -14,6 +14,7 @@ from fastclf.storage import load
 class Trained(NamedTuple):
     encoder: ColumnEncoder
     estimator: Any  # takes the encoder's arrays
+    steps_between: bool = False  # whether it does so only through a pipeline's other steps
 
     @property
     def name(self) -> str:
@@ -29,15 +30,17 @@ class Trained(NamedTuple):
         classes = getattr(self.estimator, "classes_", None)
         if classes is None or isinstance(classes, list):
             return None
-        return self.encoder.state_.labels or list(map(str, classes.tolist()))
+        spellings = self.encoder.state_.labels or []  # of no use if the encoder was taken for another model
+        return spellings if len(spellings) == len(classes) else list(map(str, classes.tolist()))
 
 
 def loaded(path: str) -> Trained:
     model = load(existing(path))
-    if hasattr(model, "steps"):
-        return Trained(model["columns"], model["model"])
+    *front, model = [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+    if len(front) == 1 and isinstance(front[0], ColumnEncoder):
+        return Trained(front[0], model)
     # A bare estimator: the encoder finds its columns, and changes nothing.
     names = vars(model).pop("feature_names_in_", None)
     columns = None if names is None else [Column(str(name), NUMBER) for name in names]
     state = State(model.n_features_in_, columns, first_index=vars(model).get("_first_index"))
-    return Trained(ColumnEncoder.of(state), model)
+    return Trained(ColumnEncoder.of(state), model, bool(front))

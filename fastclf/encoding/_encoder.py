@@ -1,151 +1,218 @@
-"""The step before the model in a file that `fastclf train` wrote."""
+"""The transformer from a table's raw columns to features."""
 
-import unicodedata
-from collections import Counter
-from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from typing import Any, Self
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
 
+from fastclf._compat import Interval, cached_property
 from fastclf._features import checked_matrix
-from fastclf._readers.cells import MISSING, NONE, ArrayCells, Cells, Words, number_in
-from fastclf._readers.columns import Header
+from fastclf._readers.columns import ColumnKey, listed_keys
+from fastclf._readers.frames import Frame, Partitions, is_stream
+from fastclf._readers.raw import ColumnTable, RawTable
+from fastclf._readers.streams import from_arrow
+from fastclf._sources.errors import Faults
+from fastclf._sources.given import is_dask
+from fastclf._sources.table import Table
 from fastclf._typing import Array, Features
-from fastclf.encoding._matching import feature_positions
-from fastclf.encoding._plain import NUMBER, TEXT, Column, State, plain_of, state_of
+from fastclf.encoding._coder import Coder, Unseen
+from fastclf.encoding._holdout import Holdout
+from fastclf.encoding._matching import frame_positions
+from fastclf.encoding._new_rows import EncodedTable
+from fastclf.encoding._parsed_file import TrainingTable
+from fastclf.encoding._plain import State, plain_of, state_of
+from fastclf.encoding._training import Choices, TrainingData, Watcher, learn
+
+
+def _as_source(X: Any) -> ColumnTable | None:
+    X = from_arrow(X) if is_stream(X) and not is_dask(X) else X
+    if isinstance(X, Table) and not isinstance(X, ColumnTable):
+        raise TypeError(f"{X!r} holds only numbers, and needs no ColumnEncoder. Pass it straight to the model.")
+    return X if isinstance(X, ColumnTable) else None
+
+
+def _encoded(coder: Coder, X: Any) -> Features:
+    frame, unseen = Frame(X), Unseen()
+    with Faults() as faults:
+        numbers, codes = coder.parsed(list(map(frame.cells, frame_positions(coder.state, frame))), unseen, faults)
+    unseen.warn()
+    return coder.encode(numbers, codes)
 
 
 class ColumnEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
-    """Imputes and scales number columns, and gives each category of a text column a column of 0 and 1.
+    """From a table with numbers, text, dates, lists and missing cells to features, as `fastclf train` makes them.
 
-    It is made fitted, and stays as it is through `fit` and `clone`.
+    X is a pandas or polars frame, an Arrow table or stream, a Dask frame, a source over CSV or Parquet, an array, or
+    records as dicts. New rows' columns are found by name. The encoder in a model from `fastclf train` stays as it is
+    through `fit` and `clone`.
+
+    Parameters
+    ----------
+    text : list of str or int, optional
+        Columns whose values are categories, whatever they look like. Only an empty cell in them is missing.
+    drop : list of str or int, optional
+        Columns to leave out.
+    scale : bool
+        Whether numbers are standardised.
+    date_format : str, optional
+        As for `strptime`, for dates such as 31/12/2024 whose spelling does not tell day from month.
+    random_state : int
+        It picks the rows that give the medians, if there are over 100,000.
+
+    Attributes
+    ----------
+    n_features_out_ : int
+        The number of features.
+    state_ : object
+        All that it has learnt. `to_plain` gives it as plain data.
     """
 
     state_: State
-    inputs_: list[Column]  # the columns that are features; empty if `state_.columns` is None
-    n_features_in_: int
-    n_features_out_: int
-    _codes: list[dict[str, int]]
+    # For pickles from before it could be fitted.
+    text, drop, scale, date_format, random_state, _is_frozen = None, None, True, None, 0, True
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "text": [None, str, Integral, "array-like"],
+        "drop": [None, str, Integral, "array-like"],
+        "scale": ["boolean"],
+        "date_format": [None, str],
+        "random_state": [Interval(Integral, 0, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        *,
+        text: Any = None,
+        drop: Any = None,
+        scale: bool = True,
+        date_format: Any = None,
+        random_state: int = 0,
+    ) -> None:
+        self.text = text
+        self.drop = drop
+        self.scale = scale
+        self.date_format = date_format
+        self.random_state = random_state
 
     @classmethod
     def of(cls, state: State) -> Self:
-        encoder = cls()
-        encoder.state_ = state
-        encoder.inputs_ = [column for column in state.columns or () if column.role in (NUMBER, TEXT)]
-        texts = [column.categories for column in encoder.inputs_ if column.categories]
-        encoder._codes = [{word: code for code, word in enumerate(categories)} for categories in texts]
-        encoder.n_features_in_ = state.n_numbers + len(texts)
-        encoder.n_features_out_ = state.n_numbers + sum(map(len, texts))
-        return encoder
+        """A frozen one."""
+        return cls()._with(state)
 
     @classmethod
     def from_plain(cls, data: Any) -> Self:
-        """The inverse of `to_plain`. Anything else is a `ValueError`."""
+        """The inverse of `to_plain`, which no fit changes. Anything else is a `ValueError`."""
         return cls.of(state_of(data))
 
     def to_plain(self) -> dict[str, Any]:
         """JSON's values and NumPy's arrays."""
         return plain_of(self.state_)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def _with(self, state: State) -> Self:
+        self.state_ = state
+        self.__dict__.pop("_coder", None)
+        self.n_features_in_, self.n_features_out_ = len(state.inputs) or state.n_numbers, self._coder.width
         return self
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """The names of the columns that give features, if the table had any."""
+        if not (names := [column.name for column in self.state_.inputs if column.name is not None]):
+            raise AttributeError("The encoder was fitted without column names.")
+        return np.array(names, object)
+
+    @cached_property
+    def _coder(self) -> Coder:
+        return Coder(self.state_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As plain data, so that a pickle names no private class."""
+        attributes = {name: value for name, value in super().__getstate__().items() if name != "_coder"}
+        return attributes | ({"state_": self.to_plain()} if "state_" in attributes else {})
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        is_plain = isinstance(attributes.get("state_"), dict)
+        super().__setstate__(attributes | ({"state_": state_of(attributes["state_"])} if is_plain else {}))
+
+    @property
+    def _stays(self) -> bool:
+        return self._is_frozen and "state_" in vars(self)
 
     def __sklearn_clone__(self) -> Self:
+        return self if self._stays else super().__sklearn_clone__()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def _keys(self, option: str) -> list[ColumnKey]:
+        given = getattr(self, option)
+        return listed_keys(given if np.size(given) else None, option)
+
+    def _learn(
+        self,
+        table: RawTable,
+        target: ColumnKey | None = None,
+        reads_target: bool = False,
+        features: Any = (),
+        holdout: float = 0.0,
+        watch: Watcher = lambda parsed, done: None,
+    ) -> TrainingData:
+        self._validate_params()
+        options = self._keys("text"), self._keys("drop"), self.date_format, bool(self.scale)
+        choices = Choices(target, reads_target, features, *options, Holdout(holdout, int(self.random_state)))
+        training = learn(table, choices, watch)
+        self._with(training.state)._is_frozen = False
+        return training
+
+    def _fit(self, X: Any, reads_target: bool) -> TrainingData:
+        if sparse.issparse(X):
+            raise TypeError("Sparse rows hold only numbers, and need no ColumnEncoder. MaxAbsScaler scales them.")
+        if not (source := _as_source(X)):
+            return self._learn(Partitions(X) if is_dask(X) else Frame(X))
+        request = source.request
+        if len(request.targets) > 1:
+            raise ValueError("A ColumnEncoder reads one target. For several, pass them as y and name them in drop.")
+        names = [key for key in self._keys("text") + self._keys("drop") if isinstance(key, str)]
+        return self._learn(source.raw(names, {}), next(iter(request.targets), None), reads_target, request.columns)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's kind, and its categories or its median and scale. A source's target is no feature."""
+        if not self._stays:
+            self._fit(X, reads_target=y is None).parsed.close()
         return self
 
-    def transform(self, X: Any) -> Features:
-        """The features of a pandas or polars frame, an array, nested lists or a sparse matrix."""
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """`fit` and `transform`, but a source is read only once. Without y, rows that lack a target are left out."""
+        if self._stays or not _as_source(X):
+            return self.fit(X, y).transform(X)
+        parsed, _, read = self._fit(X, reads_target=y is None)
+        return TrainingTable(parsed, self._coder, read, parsed.target.labels_of if parsed.target else np.asarray)
+
+    def transform(self, X: Any) -> Any:
+        """The features: an array, or CSR rows if there are many categories.
+
+        For a source or a stream they are a source, which fastclf's models read chunk by chunk. For Dask they are lazy.
+        """
+        check_is_fitted(self)
         if sparse.issparse(X):
-            return self.encode_sparse(checked_matrix(X, "X"))
-        if hasattr(X, "columns"):
-            names, whole = list(X.columns), X.iloc if hasattr(X, "iloc") else X
-        else:
-            whole = X if isinstance(X, np.ndarray) else np.array(X, object)
-            if whole.ndim != 2:
-                raise ValueError(f"X must be a table of rows and columns, but has shape {whole.shape}.")
-            names = list(range(whole.shape[1]))
-        header = Header(Path("X"), list(map(str, names)), any(isinstance(name, str) for name in names))
-        found = feature_positions(self.state_, header)
-        return self.encode(*self.parsed([ArrayCells(whole[:, k], partial(_place, names[k])) for k in found]))
+            return self._coder.encode_sparse(checked_matrix(X, "X"))
+        if source := _as_source(X):
+            return EncodedTable(source, self._coder, self._keys("text"))
+        if is_dask(X):
+            from fastclf._sources.dask_input import mapped_rows
+
+            return mapped_rows(X, partial(_encoded, self._coder), self.n_features_out_)
+        return _encoded(self._coder, X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """A number column's name, or `name=category`. Without a header the name is x and the position."""
-        if self.state_.columns is None:
-            return np.array([f"x{position}" for position in range(self.n_features_out_)], object)
-        named = [(column.name or f"x{position}", column) for position, column in enumerate(self.state_.columns)]
-        numbers = [name for name, column in named if column.role == NUMBER]
-        words = [f"{name}={word}" for name, column in named for word in column.categories or ()]
-        return np.array(numbers + words, object)
-
-    def parsed(self, columns: Sequence[Cells], unseen: Sequence[Counter[str]] = ()) -> tuple[Array, Array]:
-        """The arguments of `encode`, from the cells of `inputs_`. `unseen` gets each text column's new words."""
-        texts = [position for position, column in enumerate(self.inputs_) if column.role == TEXT]
-        others = sorted(set(range(len(columns))).difference(texts))
-        numbers = np.empty((len(others), len(columns[0])))
-        for row, position in zip(numbers, others, strict=True):
-            row[:] = columns[position].numbers()
-        return numbers.T, self.codes([columns[position].words() for position in texts], len(columns[0]), unseen)
-
-    def codes(self, texts: Sequence[Words], rows: int, unseen: Sequence[Counter[str]] = ()) -> Array:
-        """Rows × text columns: each cell's place among its column's categories, or −1."""
-        codes = np.empty((rows, len(texts)), np.int32)
-        for column, (words, known) in enumerate(zip(texts, self._codes, strict=True)):
-            distinct = list(map(category_of, words.distinct))
-            found = np.array([known.get(word, -1) for word in distinct], np.int32)
-            if words.typed and (found < 0).any():  # a frame has 1234.0 where the file had 01234
-                by_value = {value: code for word, code in known.items() if (value := number_in(word)) is not None}
-                for k in np.flatnonzero(found < 0):
-                    found[k] = -1 if (value := number_in(distinct[k])) is None else by_value.get(value, -1)
-            if unseen and (found < 0).any():
-                counts = np.bincount(words.rows, minlength=len(distinct))
-                new = np.flatnonzero((found < 0) & (counts > 0))
-                unseen[column].update({distinct[k]: int(counts[k]) for k in new if distinct[k]})
-            codes[:, column] = found[words.rows]
-        return codes
-
-    def encode(self, numbers: Array, codes: Array) -> Features:
-        """The features, from rows × number columns with NaN for a missing cell, and from `codes`."""
-        state, rows = self.state_, len(numbers)
-        numbers = numbers if state.fill is None else np.where(np.isnan(numbers), state.fill, numbers)
-        numbers = numbers if state.mean is None else numbers - state.mean
-        numbers = numbers if state.scale is None else numbers / state.scale
-        starts = np.cumsum([state.n_numbers, *map(len, self._codes)])[:-1]
-        if state.sparse:
-            kept = np.hstack([numbers != 0, codes >= 0])
-            values = np.hstack([numbers, np.ones(codes.shape)])[kept]
-            indices = np.hstack([np.broadcast_to(np.arange(state.n_numbers), numbers.shape), codes + starts])[kept]
-            ends = np.append(0, kept.sum(axis=1).cumsum())
-            index = np.int32 if max(len(values), self.n_features_out_) < 2**31 else np.int64
-            return sparse.csr_array((values, indices.astype(index), ends.astype(index)), (rows, self.n_features_out_))
-        X = np.zeros((rows, self.n_features_out_))
-        X[:, : state.n_numbers] = numbers
-        for start, column in zip(starts, codes.T, strict=True):
-            known = np.flatnonzero(column >= 0)
-            X[known, start + column[known]] = 1
-        return X
-
-    def encode_sparse(self, X: Any) -> Features:
-        """The features of CSR rows. They stay sparse unless they are centred."""
-        state = self.state_
-        if self._codes:
-            raise ValueError("The model has text columns, which sparse rows cannot hold.")
-        if X.shape[1] != state.n_numbers:
-            raise ValueError(f"X has {X.shape[1]} features, but the model takes {state.n_numbers}.")
-        if state.mean is not None or state.fill is not None:
-            return self.encode(X.toarray(), np.empty((X.shape[0], 0), np.int32))
-        if state.scale is None:
-            return X
-        return sparse.csr_array((X.data / state.scale[X.indices], X.indices, X.indptr), X.shape)
+        """Such as `mass`, `day:sin(week)`, `embedding[0]` and `island=Dream`. Unnamed columns are x0, x1 and so on."""
+        check_is_fitted(self)
+        return np.array(self._coder.feature_names(), object)
 
 
-def category_of(word: str) -> str:
-    """All spellings of a missing cell are one category, and so are Unicode's forms of one text."""
-    return "" if word == NONE or word.lower() in MISSING else unicodedata.normalize("NFKC", word)
-
-
-def _place(name: Any, row: int) -> str:
-    return f"Row {row} (counting from 0), column {name!r} of X"
+ColumnEncoder.__module__ = "fastclf"

@@ -1,57 +1,118 @@
 """Learning an encoding from the training rows, with scikit-learn's transformers."""
 
-import warnings
+import math
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from fastclf._readers.cells import Words
+from fastclf._sources.errors import Option, notify
 from fastclf._sources.stored import with_width
 from fastclf._typing import Array
-from fastclf.encoding._encoder import category_of
-from fastclf.encoding._kinds import warn_of_near_duplicates
-from fastclf.encoding._parsed_file import ParsedFile, number_matrix, words_of
-from fastclf.encoding._plain import IGNORED, NUMBER, TEXT, Column, State
+from fastclf.encoding._coder import category_of
+from fastclf.encoding._kinds import ColumnKind, warn_of_near_duplicates
+from fastclf.encoding._parsed_file import ParsedFile, Values, number_matrix, words_of
+from fastclf.encoding._plain import CYCLES, DAY, IGNORED, TEXT, TIME, Column, State
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 _DENSE_WIDTH, _DENSE_GROWTH = 64, 8  # features stay dense up to so many, and so many more for each column
-_IDENTIFIER_ROWS = 20
+_IDENTIFIER_ROWS, _IDENTIFIER_SHARE = 20, 0.95
+# Of more categories than the first, those stay that have so many rows, up to the third.
+_FEW_CATEGORIES, _LEAST_ROWS, _MOST_CATEGORIES = 1000, 10, 10_000
+_MOST_COUNTED = 500_000  # beyond twice as many words, the rarest so far are forgotten
 
 
-def table_state(parsed: ParsedFile, columns: list[Column], read: Sequence[int], scaled: bool, seed: int) -> State:
-    """`columns` have their roles, but no categories. `read` has the position of each column in the parsed batches."""
-    columns, empty = list(columns), []
-    for position, seen in zip(read, _seen(parsed, len(read)), strict=True):
+class _Tally:
+    """What a column's training cells hold."""
+
+    def __init__(self, kind: ColumnKind) -> None:
+        self.kind, self.counts, self.filled = kind, Counter[str](), 0
+        self._first, self._last, self._has_hours = math.inf, -math.inf, False
+
+    def add(self, values: Values) -> None:
+        if self.kind.role == TEXT:
+            distinct, rows, _ = words_of(values)
+            for word, count in zip(distinct, np.bincount(rows).tolist(), strict=False):
+                if count:
+                    self.counts[word := category_of(word, self.kind.is_literal)] += count
+                    self.filled += count * bool(word)
+            if len(self.counts) > 2 * _MOST_COUNTED:
+                self.counts = Counter(dict(self.counts.most_common(_MOST_COUNTED)))
+            return
+        filled = np.asarray(values)[~np.isnan(np.asarray(values))]
+        self.filled += len(filled)
+        if self.kind.role == TIME and len(filled):
+            self._first, self._last = min(self._first, filled.min()), max(self._last, filled.max())
+            self._has_hours = self._has_hours or bool((filled % DAY).any())
+
+    def cycles(self) -> list[str]:
+        """Those that its range covers. A time without a date goes round in a day."""
+        span = DAY if 0 <= self._first <= self._last < DAY else self._last - self._first + DAY * (not self._has_hours)
+        least = {"day": DAY if self._has_hours else math.inf, "week": CYCLES["week"], "year": 365 * DAY}
+        return [name for name in CYCLES if span >= least[name]]
+
+
+def _text_column(column: Column, shown: str, tally: _Tally) -> Column:
+    counts, distinct = tally.counts, len(tally.counts) - ("" in tally.counts)
+    as_text = Option("text", tally.kind.key)
+    if not tally.kind.is_asked and distinct >= max(_IDENTIFIER_ROWS, _IDENTIFIER_SHARE * tally.filled):
+        notify(f"Column {shown} is left out, as nearly every row has another text. To keep it, pass ", as_text, ".")
+        return Column(column.name, IGNORED)
+    kept = sorted(counts)
+    if distinct > _FEW_CATEGORIES:
+        frequent = sorted((word for word in kept if counts[word] >= _LEAST_ROWS), key=lambda word: -counts[word])
+        if not any(kept := sorted(frequent[:_MOST_CATEGORIES])):
+            notify(f"Column {shown} is left out, as none of its many texts is in {_LEAST_ROWS} rows.")
+            return Column(column.name, IGNORED)
+        if len(kept) < len(counts):
+            notify(f"Column {shown} keeps its {len(kept):,} commonest categories. The rarer ones are grouped as one.")
+    warn_of_near_duplicates(f"Column {shown}", kept)
+    return column._replace(categories=kept, grouped=len(kept) < len(counts))
+
+
+def _learnt_columns(parsed: ParsedFile, columns: list[Column], kinds: dict[int, ColumnKind]) -> list[Column]:
+    columns, empty, tallies = list(columns), [], list(map(_Tally, kinds.values()))
+    for batch in parsed.training():
+        for tally, values in zip(tallies, batch.features, strict=True):
+            tally.add(values)
+    for position, tally in zip(kinds, tallies, strict=True):
         column = columns[position]
         shown = repr(column.name) if column.name is not None else str(position)
-        if not any(seen):
+        if not tally.filled:
             columns[position] = Column(column.name, IGNORED)
             empty.append(shown)
         elif column.role == TEXT:
-            found = sorted(seen)
-            columns[position] = column._replace(categories=found)
-            warn_of_near_duplicates(f"Column {shown}", found)
-            if len(seen) == parsed.training_rows >= _IDENTIFIER_ROWS:
-                _warn(f"Column {shown} has another text in every row. If it only names them, leave it out with --drop.")
-    if len(empty) == len(read):
+            columns[position] = _text_column(column, shown, tally)
+        elif column.role == TIME:
+            columns[position] = column._replace(cycles=tally.cycles())
+    if len(empty) == len(kinds):
         raise ValueError(f"{parsed.path} has no feature with any value.")
+    if not any(column.width for column in columns):
+        raise ValueError(f"{parsed.path} has no feature left but texts that name its rows.")
     if empty:
-        _warn(f"Columns without any value are left out: {', '.join(empty)}.")
-    numeric = [k for k, position in enumerate(read) if columns[position].role == NUMBER]
-    sizes = [len(column.categories) for column in columns if column.categories]
-    wide = len(numeric) + sum(sizes) > _DENSE_WIDTH + _DENSE_GROWTH * (len(numeric) + len(sizes))
-    state = State(len(numeric), columns, sparse=wide)
-    if not numeric:
+        notify(f"Columns without any value are left out: {', '.join(empty)}.")
+    return columns
+
+
+def table_state(
+    parsed: ParsedFile, columns: list[Column], kinds: dict[int, ColumnKind], scaled: bool, seed: int
+) -> State:
+    """`columns` have only their roles and sizes. `kinds` are those of the parsed ones, by their positions there."""
+    columns = _learnt_columns(parsed, columns, kinds)
+    read, sizes = [columns[position] for position in kinds], [each.width for each in columns if each.role == TEXT]
+    count = sum(column.width for column in columns) - sum(sizes)
+    state = State(count, columns, sparse=count + sum(sizes) > _DENSE_WIDTH + _DENSE_GROWTH * (count + len(sizes)))
+    if not count:
         return state
-    imputer = SimpleImputer(strategy="median", keep_empty_features=True).fit(_sample(parsed, numeric, seed))
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True).fit(_sample(parsed, read, count, seed))
     state = state._replace(fill=imputer.statistics_)
     if not scaled:
         return state
     scaler = StandardScaler()
     for batch in parsed.training():
-        scaler.partial_fit(imputer.transform(number_matrix(batch, numeric)))
+        scaler.partial_fit(imputer.transform(number_matrix(batch, read)))
     return state._replace(mean=scaler.mean_, scale=scaler.scale_)
 
 
@@ -66,29 +127,12 @@ def sparse_state(parsed: ParsedFile, width: int, first_index: int | None, scaled
     return state._replace(scale=scaler.scale_)
 
 
-def _seen(parsed: ParsedFile, count: int) -> list[set[str]]:
-    """Each text column's categories; for a number column, anything if it has a value."""
-    seen: list[set[str]] = [set() for _ in range(count)]
-    for batch in parsed.training():
-        for found, values in zip(seen, batch.features, strict=True):
-            if isinstance(values, Words) or np.isnan(values).all():
-                distinct, rows, _ = words_of(values)
-                found.update(category_of(distinct[k]) for k in np.flatnonzero(np.bincount(rows)))
-            else:
-                found.add(NUMBER)
-    return seen
-
-
-def _sample(parsed: ParsedFile, numeric: list[int], seed: int) -> Array:
+def _sample(parsed: ParsedFile, columns: Sequence[Column], width: int, seed: int) -> Array:
     """A median has no `partial_fit`."""
-    size = min(parsed.training_rows, _SAMPLE_ROWS, max(100, _SAMPLE_CELLS // len(numeric)))
+    size = min(parsed.training_rows, _SAMPLE_ROWS, max(100, _SAMPLE_CELLS // width))
     rows = np.sort(np.random.default_rng(seed).choice(parsed.training_rows, size, replace=False))
     first, parts = 0, []
     for batch in parsed.training():
-        parts.append(number_matrix(batch, numeric)[rows[(first <= rows) & (rows < first + batch.rows)] - first])
+        parts.append(number_matrix(batch, columns)[rows[(first <= rows) & (rows < first + batch.rows)] - first])
         first += batch.rows
     return np.concatenate(parts)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, UserWarning, stacklevel=1)

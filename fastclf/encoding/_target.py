@@ -1,23 +1,23 @@
 """A training file's target: its values, and how they are spelt."""
 
-import warnings
-
 import numpy as np
 
 from fastclf._readers.cells import MISSING, Cells, Words
+from fastclf._readers.columns import ColumnKey
+from fastclf._sources.errors import Option, Phrase, TableError, notify
 from fastclf._typing import Array
-from fastclf.encoding._kinds import ColumnKind, warn_of_near_duplicates
+from fastclf.encoding._kinds import MOST_CLASSES, ColumnKind, warn_of_near_duplicates
+from fastclf.encoding._plain import TEXT
 
-MOST_CLASSES = 20_000
 _EXACT_INTEGERS = 2**53
 
 
 class Target:
-    """Every cell of a `declared` one is a label, unless it is empty."""
+    """If it `is_asked` for as text, or has that type, every cell that is not empty is a label."""
 
-    def __init__(self, name: str, flag: str, declared: bool) -> None:
-        self.name, self._flag, self._declared = name, flag, declared
-        self.kind = ColumnKind(name, flag, declared, is_target=True, most=MOST_CLASSES)
+    def __init__(self, name: str, key: ColumnKey, is_asked: bool) -> None:
+        self.name, self.kind = name, ColumnKind(name, key, is_asked, is_target=True)
+        self._as_text = Option("text", key)
         self.spellings: dict[float, str] = {}  # the first of each number, until there are too many for classes
         self.whole = True  # whether no number has a fraction
         self._unlabelled = Unlabelled()
@@ -26,7 +26,7 @@ class Target:
         """The values, and which rows have one."""
         values = self.kind.read(cells)
         if isinstance(values, Words):
-            missing = {""} if self._declared else MISSING
+            missing = {""} if self.kind.is_literal else MISSING
             present = np.array([word.lower() not in missing for word in values.distinct])[values.rows]
         else:
             present = ~np.isnan(values)
@@ -47,8 +47,13 @@ class Target:
     def finish(self) -> None:
         self.kind.check()
         warn_of_near_duplicates(self.name, (word for word in self.kind.counts if word.lower() not in MISSING))
-        words = self.kind.is_text and not self._declared and any(w and w.lower() in MISSING for w in self.kind.counts)
-        self._unlabelled.warn(f" If such a word is a class, pass --text {self._flag}." * words)
+        has_words = not self.kind.is_literal and any(word and word.lower() in MISSING for word in self.kind.counts)
+        advice: list[Phrase] = [" If such a word is a class, pass ", self._as_text, "."]
+        self._unlabelled.warn(*advice * has_words)
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind.role == TEXT
 
     @property
     def are_booleans(self) -> bool:
@@ -58,7 +63,7 @@ class Target:
         if len(self.spellings) > MOST_CLASSES:
             raise ValueError(f"{self.name} has over {MOST_CLASSES:,} distinct values: too many for classification.")
         if max(map(abs, self.spellings), default=0) >= _EXACT_INTEGERS:
-            raise ValueError(f"{self.name} has numbers too long to tell apart. Pass --text {self._flag}.")
+            raise TableError(f"{self.name} has numbers too long to tell apart. Pass ", self._as_text, ".")
 
     def classes_of(self, values: Array | Words) -> Array:
         """The labels of rows that all have one: booleans, integers or else text, as a classifier takes no fractions."""
@@ -66,6 +71,11 @@ class Target:
             words = self.words_of(values)
             return np.array(words.distinct, object)[words.rows]
         return values.astype(bool if self.are_booleans else np.int64)
+
+    def labels_of(self, values: Array | Words) -> Array:
+        """For a model that may classify or regress: fractions, and numbers too long for integers, stay floats."""
+        is_class = isinstance(values, Words) or (self.whole and max(map(abs, self.spellings)) < _EXACT_INTEGERS)
+        return self.classes_of(values) if is_class and len(self.spellings) <= MOST_CLASSES else np.asarray(values)
 
     def words_of(self, values: Array | Words) -> Words:
         if isinstance(values, Words):
@@ -90,7 +100,6 @@ class Unlabelled:
             self._first = f"{cells.place(row)} is {repr(word) if word else 'empty'}"
         self._count += int((~present).sum())
 
-    def warn(self, advice: str = "") -> None:
+    def warn(self, *advice: Phrase) -> None:
         if self._count:
-            message = f"{self._first}. Rows without a target are left out: {self._count:,} in all.{advice}"
-            warnings.warn(message, UserWarning, stacklevel=1)
+            notify(f"{self._first}. Rows without a target are left out: {self._count:,} in all.", *advice)

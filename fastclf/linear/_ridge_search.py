@@ -63,10 +63,9 @@ class RidgeSearch(LeastSquaresModel):
                 splits = self._splits(rows, flat, groups)
                 problem, scores = self._k_fold(rows, alphas, flat, splits, stopping)
                 scores = scores[splits.scored(scores)]
-            if self.cv is not None or self.scoring is not None:
-                # For plots, by [target, fold, alpha]. Here `cv_results_` cannot hold them.
-                self._fold_scores = scores[:, None] if self.cv is None else scores[None]
-                scores = self._fold_scores.mean(axis=1)
+            # For plots, by [target, fold, alpha]. Leave-one-out counts as one fold.
+            self._fold_scores = scores[:, None] if self.cv is None else scores[None]
+            scores = self._fold_scores.mean(axis=1)
             if np.isnan(scores).all(axis=1).any():
                 raise ValueError("Every alpha has a score of NaN. Check scoring.")
             best, top = alphas[np.nanargmax(scores, axis=1)], np.nanmax(scores, axis=1)

@@ -6,10 +6,10 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from fastclf._pipelines import unwrapped
 from fastclf._typing import Array
 from fastclf.plot._canvas import INK, LITERAL_TEXT, axes, colours, legend, legend_handle, mpl
 from fastclf.plot._margins import MACHINES, Margins
-from fastclf.plot._models import unwrapped
 from fastclf.plot._plane import Plane, class_indices
 
 _MOST_POINTS, _LEAST_EACH = 3000, 20  # in all; and of a rare class, beyond that

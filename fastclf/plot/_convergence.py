@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from fastclf._pipelines import unwrapped
 from fastclf._typing import Array
 from fastclf.linear._lasso import ElasticNet
 from fastclf.linear._least_squares import LeastSquaresModel
 from fastclf.linear._ridge_cv import RidgeCV
 from fastclf.neighbors._search import NeighborSearch
 from fastclf.plot._canvas import INK, add_grid, axes, colours, legend, legend_handle, mpl
-from fastclf.plot._models import unwrapped
 from fastclf.svm._classifier import KernelClassifier
 from fastclf.svm._machine import KernelMachine
 from fastclf.svm._model import class_pairs

@@ -87,11 +87,10 @@ def _ridge(model: Any) -> SearchScores:
     if by_rows and hasattr(model, "cv_results_"):
         errors = model.cv_results_.reshape(len(model.cv_results_), -1, model.cv_results_.shape[-1])
         tables = errors.swapaxes(0, 1) if len(chosen) > 1 else errors.mean(axis=1)[None]
-    elif not by_rows and hasattr(model, "_fold_scores"):
-        tables = model._fold_scores
+    elif hasattr(model, "_fold_scores"):
+        tables = -model._fold_scores if by_rows else model._fold_scores
     else:
-        advice = " with store_cv_results=True" if by_rows else ""
-        raise ValueError(f"This {type(model).__name__} has kept no scores. Fit it again{advice}.")
+        raise ValueError(f"This {type(model).__name__} has kept no scores. Fit it again.")
     if tables.shape[-1] != len(alphas) or not np.isin(chosen, alphas).all():
         raise ValueError(f"alphas has changed since this {type(model).__name__} was fitted. Fit it again.")
     curves = [

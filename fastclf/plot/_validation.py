@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastclf._pipelines import unwrapped
 from fastclf._typing import Array
 from fastclf.plot._canvas import INK, LITERAL_TEXT, add_grid, axes, colours, legend, legend_handle, mpl
-from fastclf.plot._models import unwrapped
 from fastclf.plot._scores import SearchScores, metric_of, search_of
 from fastclf.svm._svc_cv import SVCCV
 

@@ -13,7 +13,7 @@ __all__ = ["FORMAT_VERSION", "format_version", "load", "save"]
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted estimator to a file. On any failure, a file that was there stays as it was."""
+    """Write a fitted estimator or pipeline to a file. On any failure, a file that was there stays as it was."""
     document, arrays, omissions = document_of(model)
     try:
         checked_document(document, arrays)  # now, or the fault would show only on loading

@@ -21,7 +21,7 @@ from fastclf._typing import Array
 
 FilePath = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """The format that `save` writes, and the newest that `load` reads."""
 
 MAGIC = b"\x89FCLF\r\n\x1a"  # a transfer in text mode changes it

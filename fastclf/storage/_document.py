@@ -4,10 +4,12 @@ from typing import Any, NamedTuple
 
 from sklearn.utils.validation import check_is_fitted
 
+from fastclf._conversion import as_ours
 from fastclf._estimator import PackedEstimator
 from fastclf._registry import ESTIMATORS
 from fastclf._stored import AttributeGroup, StoredState, require
 from fastclf._typing import Array
+from fastclf.encoding._encoder import ColumnEncoder
 from fastclf.storage import _searches
 from fastclf.storage._values import NotData, ValueReader, ValueWriter
 
@@ -20,7 +22,8 @@ class CheckedModel(NamedTuple):
 
     kind: type
     state: dict[str, Any]
-    encoder: Any
+    front: list[tuple[str, Any]]  # the steps before it
+    name: str | None  # as a pipeline's last step
 
 
 def _stored_names(groups: tuple[AttributeGroup, ...]) -> dict[str, str]:
@@ -31,37 +34,30 @@ def _is_registered(kind: type) -> bool:
     return any(kind is entry.kind for entry in ESTIMATORS.values())
 
 
-def _encoder_class() -> Any:
-    from fastclf.encoding._encoder import ColumnEncoder  # late: `import fastclf` should not pay for transformers
+def _split(model: Any) -> tuple[dict[str, Any], Any]:
+    """The section for a pipeline's other steps, if any, and the estimator."""
+    section: dict[str, Any] = {}
+    if type(model).__name__ == "Pipeline" and type(model).__module__ == "sklearn.pipeline":
+        *front, (name, last) = model.steps
+        if [name for name, _ in model.steps] == _STEPS and type(front[0][1]) is ColumnEncoder and front[0][1]._stays:
+            section = {"columns": front[0][1].to_plain()}
+        else:
+            from fastclf.storage._steps import plain_steps  # late: `import fastclf` should not pay for transformers
 
-    return ColumnEncoder
-
-
-def _steps(model: Any) -> tuple[Any, Any]:
-    """The column encoder, if any, and the estimator."""
-    from sklearn.pipeline import Pipeline
-
-    encoder = None
-    if isinstance(model, Pipeline):
-        named = type(model) is Pipeline and [name for name, _ in model.steps] == _STEPS
-        if not (named and type(model["columns"]) is _encoder_class()):
-            raise TypeError(
-                "A model file holds no Pipeline but the one that `fastclf train` makes. "
-                "Save the last step alone, or pickle the whole."
-            )
-        encoder, model = model["columns"], model["model"]
+            section = {"pipeline": [plain_steps(front), name]}
+        model = as_ours(last)
     kind = type(model)
     if not _is_registered(kind):
         base = next((each.__name__ for each in kind.__mro__ if _is_registered(each)), None)
         reason = f"a subclass of {base}, whose code a file cannot hold" if base else "not one of fastclf's estimators"
         hint = " Save its best_estimator_." if _is_registered(type(getattr(model, "best_estimator_", None))) else ""
         raise TypeError(f"{kind.__module__}.{kind.__qualname__} cannot be saved: it is {reason}.{hint}")
-    return encoder, model
+    return section, model
 
 
 def document_of(model: Any) -> tuple[dict[str, Any], list[Array], list[str]]:
     """The JSON, its arrays, and a sentence on each thing that they leave out."""
-    encoder, estimator = _steps(model)
+    section, estimator = _split(model)
     check_is_fitted(estimator)
     name, writer = type(estimator).__name__, ValueWriter()
     omissions: list[str] = []
@@ -83,8 +79,7 @@ def document_of(model: Any) -> tuple[dict[str, Any], list[Array], list[str]]:
     stored = _stored_names(groups)
     fitted = {key: node(label, attributes[label]) for key, label in stored.items() if label in attributes}
     document = {"estimator": name, "arguments": arguments, "fitted": fitted}
-    if encoder is not None:
-        document["columns"] = node("the column encoder", encoder.to_plain())
+    document |= {key: node("a step before it", plain) for key, plain in section.items()}
     known = {*stored.values(), *vars(type(estimator)()), *(label for group in groups for label in group.derived)}
     if others := sorted(attributes.keys() - known):
         omissions.append(f"A model file does not keep these attributes of {name}: {others}.")
@@ -114,7 +109,8 @@ def checked_document(document: Any, arrays: list[Array]) -> CheckedModel:
 
 
 def _checked(document: Any, reader: ValueReader) -> CheckedModel:
-    sections = document.keys() - {"columns"} if type(document) is dict else None
+    front = "pipeline" if type(document) is dict and "pipeline" in document else "columns"
+    sections = document.keys() - {front} if type(document) is dict else None
     require(sections == {"estimator", "arguments", "fitted"}, "it is not an estimator with arguments and attributes")
     name = document["estimator"]
     _check_known("estimator", {name: None}, ESTIMATORS)
@@ -126,20 +122,34 @@ def _checked(document: Any, reader: ValueReader) -> CheckedModel:
     for group in groups:
         group.restore(state)
     require(not state.unread, f"{sorted(state.unread)} cannot stand with the other attributes")
-    encoder = _encoder(reader.value(document["columns"]), state) if "columns" in document else None
+    steps, last = _front(front, reader.value(document[front]), state) if front in document else ([], None)
     require(not reader.unused, "an array belongs to nothing")
-    return CheckedModel(kind, {**blank.__getstate__(), **state.attributes}, encoder)
+    return CheckedModel(kind, {**blank.__getstate__(), **state.attributes}, steps, last)
 
 
-def _encoder(plain: Any, state: StoredState) -> Any:
-    encoder = _encoder_class().from_plain(plain)
-    made, spellings = encoder.n_features_out_, plain.get("labels")
-    require(made == state.width, f"the column encoder makes {made} features, but the model takes {state.width}")
+def _front(section: str, plain: Any, state: StoredState) -> tuple[list[tuple[str, Any]], str]:
+    """The steps before the estimator, and its own name."""
+    made: int | None
+    if section == "columns":
+        steps, last, made = (
+            [(_STEPS[0], encoder := ColumnEncoder.from_plain(plain))],
+            _STEPS[1],
+            encoder.n_features_out_,
+        )
+    else:
+        from fastclf.storage._steps import restored_steps
+
+        require(type(plain) is list and len(plain) == 2 and type(plain[1]) is str, "the pipeline is malformed")
+        (steps, _, made), last = restored_steps(plain[0]), plain[1]
+        require(last not in dict(steps), "two steps have one name")
+    maker = "the column encoder" if section == "columns" else "the last transformer"
+    require(made in (None, state.width), f"{maker} makes {made} features, but the model takes {state.width}")
+    spellings = plain.get("labels") if section == "columns" else None
     if spellings is not None:
         classes = state.attributes.get("classes_")
         matching = type(classes) is Array and len(classes) == len(spellings)
         require(matching, "the column encoder does not have one label for each class of the model")
-    return encoder
+    return steps, last
 
 
 def _check_known(what: str, given: Any, known: Any) -> None:
@@ -165,8 +175,8 @@ def model_of(checked: CheckedModel) -> Any:
     estimator.__setstate__(checked.state)
     if isinstance(estimator, PackedEstimator):
         estimator._pack_for_serving()
-    if checked.encoder is None:
+    if checked.name is None:
         return estimator
     from sklearn.pipeline import Pipeline
 
-    return Pipeline(list(zip(_STEPS, (checked.encoder, estimator), strict=True)))
+    return Pipeline([*checked.front, (checked.name, estimator)])

@@ -5,10 +5,11 @@ import pytest
 import fastclf
 from asv_bench.suite import estimators, loops
 from asv_bench.suite._timing import warmed
+from tests.fastclf.storage.models import PUBLIC
 
 
 def test_every_estimator_has_a_case():
-    assert set(estimators.CASES) == {name for name in fastclf.__all__ if isinstance(getattr(fastclf, name), type)}
+    assert set(estimators.CASES) == set(PUBLIC)
 
 
 def test_importing_the_suite_leaves_fastclf_to_the_forks(run_python):

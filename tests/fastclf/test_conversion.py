@@ -36,7 +36,7 @@ MORE = {
     "calibrated": lambda: CalibratedClassifierCV(f.SVC(), cv=2).fit(X, WORDS),
 }
 # Ties between neighbours are broken in another way there.
-APART = {"knn-weighted", "pipeline", "svc-probability", "knn-bits", "knn-precomputed"}
+APART = {"knn-weighted", "pipeline", "rich-pipeline", "svc-probability", "knn-bits", "knn-precomputed"}
 
 
 def assert_same_answers(first, second, atol=1e-9):

@@ -35,7 +35,7 @@ def test_however_it_was_saved(run, shop, write, form):
             "--encoding cp1252",
         ),
         ("x;label\n1,234;u\n2,345;v\n", "Pass --decimal ',', or", "--decimal ,"),
-        ("x label\n1 u\n2 v\n", "pass --skip-rows; for another delimiter, --delimiter.", "--delimiter ' '"),
+        ("x label\n1 u\n2 v\n", "pass --delimiter ' '.", "--delimiter ' '"),
         ("0,1\n5,0\n", "Pass --header or --no-header, or --skip-rows if", "--no-header"),
     ],
 )
@@ -89,12 +89,6 @@ def test_a_late_first_value_decides_a_columns_kind(run, write, small_blocks):
         ("number", None),
         ("text", ["", "1st"]),
     ]
-
-
-def test_too_many_categories_are_refused_before_the_end(refusal, write, monkeypatch):
-    monkeypatch.setattr("fastclf._readers.csv_parser.BLOCK_SIZE", 1000)
-    write("user name,label\n" + "".join(f"user{k},{k % 2}\n" for k in range(5000)) + "ragged,1,2\n")
-    assert "more than 1,000 distinct texts, which is the limit. Leave it out with --drop 'user name'" in refusal(TRAIN)
 
 
 def test_words_that_are_nearly_the_same_are_reported(run, write):

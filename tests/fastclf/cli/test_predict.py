@@ -14,7 +14,7 @@ from sklearn import metrics
 
 import fastclf
 from fastclf.cli import main
-from fastclf.cli._predict import text_cell
+from fastclf.cli._tables import text_cell
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def test_a_row_for_each_row_in_order(run, shop, model, small_blocks):
     assert list(written) == ["prediction", "probability_no", "probability_yes"]
     assert written["prediction"].tolist() == model.predict(new).tolist()
     assert_allclose(written.iloc[:, 1:], model.predict_proba(new))
-    assert (done.out, "'CITY' has categories unseen in training, in 1 row: 'Paris'" in done.err) == ("", True)
+    assert (done.out, "'city' has categories unseen in training, in 1 row: 'Paris'" in done.err) == ("", True)
 
 
 def test_a_failure_leaves_the_old_output(refusal, model, write, small_blocks):
@@ -49,7 +49,7 @@ def test_refusals(refusal, model, write):
         "predict m.fclf t.csv": "no column named 'price'",
         "predict m.fclf shop.csv -o link.csv": "is an input too",
         "predict m.fclf shop.csv -o m.fclf": "is an input too",
-        "predict m.fclf shop.csv -o out.parquet": "plain CSV",
+        "predict m.fclf shop.csv -o out.xlsx": "plain CSV",
         "predict m.fclf gone.csv": "gone.csv: No such file",
         "predict shop.csv m.fclf": "shop.csv",
         "evaluate m.fclf shop.csv --target city": "no column left for 'city'",

@@ -141,7 +141,7 @@ def test_parquet_gives_the_model_of_csv(run, shop):
     run("train shop.pq --target label -o p.fclf")
     assert Path("p.fclf").read_bytes() == Path("m.fclf").read_bytes()
     assert run("predict m.fclf shop.pq") == run("predict m.fclf shop.csv")
-    pd.DataFrame({"list": [[1], [2]], "y": [0, 1]}).to_parquet("t.parquet")
+    pd.DataFrame({"list": [["a"], ["b"]], "y": [0, 1]}).to_parquet("t.parquet")
     assert "column 'list' has the type list" in run("train t.parquet --target y -o m.fclf", 1).err
 
 

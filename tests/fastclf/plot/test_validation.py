@@ -80,9 +80,15 @@ def test_the_map_frames_the_choice(ax):
     assert [text.get_text() for text in ax.get_yticklabels()] == ["0.01", "0.1", "10"]
 
 
+def test_leave_one_out_is_drawn_from_its_mean_errors(ax):
+    errors = RidgeCV(store_cv_results=True).fit(X, y).cv_results_.mean(axis=0)
+    np.testing.assert_allclose(validation(RidgeCV().fit(X, y), ax=ax).lines[0].get_ydata(), errors)
+
+
 def test_errors_name_their_cause():
-    with pytest.raises(ValueError, match="store_cv_results=True"):
-        validation(RidgeCV(cv=3).fit(X, y).set_params(cv=None).fit(X, y))
+    del (released := RidgeCV().fit(X, y))._fold_scores
+    with pytest.raises(ValueError, match="kept no scores"):
+        validation(released)
     with pytest.raises(ValueError, match="alphas has changed"):
         validation(RidgeCV(cv=3).fit(X, y).set_params(alphas=[1, 2]))
     with pytest.raises(TypeError, match=r"the model is SVC\."):

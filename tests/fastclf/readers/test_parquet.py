@@ -129,7 +129,7 @@ def test_an_exact_name_wins_and_a_loose_one_must_be_unique(tmp_path):
         read(from_parquet(path, "Ab"))
 
 
-@pytest.mark.parametrize("cell", ["text", datetime.date(2020, 1, 1), [1.0]])
+@pytest.mark.parametrize("cell", ["text", datetime.date(2020, 1, 1), ["a"]])
 def test_a_feature_must_be_a_number(tmp_path, cell):
     path = write(tmp_path / "t", x=[1], other=[cell], y=[0])
     with pytest.raises(ValueError, match=r"'other'.*columns="):

@@ -13,9 +13,9 @@ from sklearn.model_selection import KFold, PredefinedSplit, RepeatedStratifiedKF
 from sklearn.pipeline import Pipeline
 
 import fastclf as f
-from fastclf.encoding._encoder import ColumnEncoder
+from fastclf import ColumnEncoder
 
-PUBLIC = [name for name in f.__all__ if isinstance(getattr(f, name), type)]
+PUBLIC = [name for name in f.__all__ if hasattr(getattr(f, name), "fit") and name != "ColumnEncoder"]
 
 _random = np.random.RandomState(0)
 X = _random.normal(size=(30, 3)).round(2)
@@ -58,6 +58,20 @@ def raw_table(rows):
 
 def pipeline():
     return Pipeline([("columns", encoder()), ("model", f.LogisticRegression())]).fit(raw_table(X), WORDS)
+
+
+def rich_table(rows):
+    """Times, lists, and a text of which only two values are common."""
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta((rows[:, 0] * 1e7).round(), "s")
+    towns = [f"t{round(abs(cell) * 1e4) if cell < 0.3 else int(cell > 1)}" for cell in rows[:, 1]]
+    return pd.DataFrame({"day": days.strftime("%d/%m/%Y %H"), "vector": list(rows), "town": towns})
+
+
+def rich_pipeline():
+    rows = np.random.RandomState(0).normal(size=(2000, 3))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        steps = [("encoder", ColumnEncoder(date_format="%d/%m/%Y %H")), ("ridge", f.RidgeCV())]
+        return Pipeline(steps).fit(rich_table(rows), rows.sum(axis=1))
 
 
 def converted_svc():
@@ -115,6 +129,7 @@ VARIANTS = {
     "elastic-net-cv-ratios": lambda: f.ElasticNetCV(l1_ratio=[0.2, 1], alphas=3, cv=2).fit(X, TARGET),
     "svc-converted": converted_svc,
     "pipeline": pipeline,
+    "rich-pipeline": rich_pipeline,
 }
 NAMES = [*PUBLIC, *VARIANTS]
 
@@ -127,7 +142,7 @@ def fitted(name):
 
 def queries_for(model, rows=QUERIES):
     if isinstance(model, Pipeline):
-        return raw_table(rows)
+        return raw_table(rows) if "columns" in model.named_steps else rich_table(rows)
     # Magnitudes, since some models take distances.
     rows = rows if model.n_features_in_ == 3 else np.resize(np.abs(rows), (5, model.n_features_in_))
     return pd.DataFrame(rows, columns=model.feature_names_in_) if hasattr(model, "feature_names_in_") else rows

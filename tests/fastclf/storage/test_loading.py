@@ -54,9 +54,9 @@ def test_a_foreign_file_is_called_so(data, hint, load):
 
 
 def test_a_newer_file_is_called_so_whatever_follows_its_first_bytes(load, tmp_path):
-    with pytest.raises(ValueError, match=r"format version 2, which is newer.*Upgrade"):
-        load(forging.preamble(2, 0, 0) + b"anything")
-    assert format_version(tmp_path / "given.fclf") == 2
+    with pytest.raises(ValueError, match=r"format version 3, which is newer.*Upgrade"):
+        load(forging.preamble(3, 0, 0) + b"anything")
+    assert format_version(tmp_path / "given.fclf") == 3
 
 
 def test_a_declared_length_allocates_nothing(load):

@@ -46,7 +46,7 @@ def test_every_attribute_and_answer_returns(name, tmp_path):
     first = (tmp_path / "model.fclf").read_bytes()
     f.save(pickle.loads(pickle.dumps(loaded)), str(tmp_path / "again.fclf"))
     assert (tmp_path / "again.fclf").read_bytes() == first
-    assert format_version(tmp_path / "again.fclf") == FORMAT_VERSION == 1
+    assert format_version(tmp_path / "again.fclf") == FORMAT_VERSION == 2
 
 
 def test_an_attribute_that_the_table_lacks_is_named(tmp_path):
