@@ -5,6 +5,7 @@ from fastclf._importing import without_collections as _without_collections
 with _without_collections():
     from fastclf import data, pairwise, plot
     from fastclf._conversion import from_sklearn, to_sklearn
+    from fastclf._serving.predictor import Predictor
     from fastclf.encoding._encoder import ColumnEncoder
     from fastclf.linear_model import (
         ElasticNet,
@@ -55,6 +56,7 @@ __all__ = [
     "NearestNeighbors",
     "NystroemSVC",
     "OneClassSVM",
+    "Predictor",
     "RadiusNeighborsClassifier",
     "RadiusNeighborsRegressor",
     "Ridge",

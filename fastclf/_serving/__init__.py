@@ -1,0 +1,1 @@
+"""A fitted pipeline, compiled so that a raw record is answered without scikit-learn."""
