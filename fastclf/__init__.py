@@ -5,6 +5,7 @@ from fastclf._importing import without_collections as _without_collections
 with _without_collections():
     from fastclf import data, pairwise, plot
     from fastclf._conversion import from_sklearn, to_sklearn
+    from fastclf._inference.summary import summary
     from fastclf._serving.predictor import Predictor
     from fastclf.encoding._encoder import ColumnEncoder
     from fastclf.linear_model import (
@@ -69,5 +70,6 @@ __all__ = [
     "pairwise",
     "plot",
     "save",
+    "summary",
     "to_sklearn",
 ]

@@ -1,7 +1,7 @@
 """A source's rows as a function changes them, which each pass does anew."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fastclf._sources.source import Chunk, Source, Targets
 from fastclf._typing import Array, Result
@@ -13,15 +13,16 @@ def _unchanged(*targets: Array | None) -> Targets:
 
 @dataclass(frozen=True)
 class Mapped:
-    """`change` may replace a chunk's X by one of the same shape. `relabel` makes its labels and weights."""
+    """`change` may replace a chunk's X by one of as many rows. `relabel` makes its labels and weights."""
 
     source: Source
     change: Callable[[Chunk], Chunk] | None = None
     relabel: Callable[[Array, Array | None], Targets] = _unchanged
+    width: int | None = None  # if `change` alters it
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.source.shape
+        return self.source.shape[0], self.source.shape[1] if self.width is None else self.width
 
     def _seen(self, chunk: Chunk) -> Chunk:
         X, labels, weights = self.change(chunk) if self.change else chunk
@@ -40,7 +41,7 @@ class Mapped:
         return self._seen(self.source.take(rows))
 
     def subset(self, rows: Array) -> "Mapped":
-        return Mapped(self.source.subset(rows), self.change, self.relabel)
+        return replace(self, source=self.source.subset(rows))
 
     def relabelled(self, function: Callable[[Array, Array | None], Targets]) -> "Mapped":
-        return Mapped(self.source, self.change, lambda *targets: function(*self.relabel(*targets)))
+        return replace(self, relabel=lambda *targets: function(*self.relabel(*targets)))
