@@ -64,6 +64,15 @@ def housing() -> Data:
     return split(z_scored(table[:, :-1]), table[:, -1] / 1e5)
 
 
+def adult() -> Data:
+    """As text, with 100,000 test rows: the test file's, over and over."""
+    texts = (gzip.decompress(_find(f"adult_{part}.csv.gz").read_bytes()).decode() for part in ("train", "test"))
+    train, test = (np.array([line.split(", ") for line in text.splitlines() if line]) for text in texts)
+    test = test[np.arange(100_000) % len(test)]
+    X, y, X_test, y_test = (each for table in (train, test) for each in (table[:, :-1], table[:, -1] > "="))
+    return Data(X, y.astype(np.int64), X_test, y_test.astype(np.int64))
+
+
 def digits() -> Data:
     X, y = load_digits(return_X_y=True)
     return split(X, y, held_out=0.3)

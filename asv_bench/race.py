@@ -17,10 +17,11 @@ from .datasets import MissingData
 from .drop_in import DROP_IN
 from .jobs import JOBS
 from .launch import launch
+from .tables import TABLES
 from .verdict import Verdict, judge
 from .workloads import AWKWARD, WORKLOADS, Workload
 
-_KNOWN = WORKLOADS | AWKWARD | JOBS | DROP_IN
+_KNOWN = WORKLOADS | AWKWARD | JOBS | DROP_IN | TABLES
 
 
 def race(workload: Workload, contenders: Sequence[Contender], peers_python: str) -> Verdict:
