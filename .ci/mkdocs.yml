@@ -22,6 +22,8 @@ nav:
       - Real tables: real-tables.md
       - Folds and scorers: searches.md
   - Tools:
+      - Raw tables: tables.md
+      - Standard errors: standard-errors.md
       - Large data: large-data.md
       - Serving: serving.md
       - Model files: model-files.md
