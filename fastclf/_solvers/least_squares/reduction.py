@@ -35,9 +35,14 @@ class Reduction(NamedTuple):
 
         Where the kept columns leave no remainder, as where they are as many as the rows, X's rounding played no part.
         """
+        if not self.C.size:
+            return self
         shares = np.abs(self.C) * np.linalg.norm(self.R, axis=0)[:, None]
         least = np.minimum(noise[self.dropped], 4 * remainders + _EXACT * np.linalg.norm(self.R @ self.C, axis=0))
-        return self._replace(C=np.where(shares > least, self.C, 0))
+        # On nearly collinear columns rounding gives large entries, which cancel.
+        faint = np.abs(self.C) <= least * np.linalg.norm(_back_substitute(self.R, np.eye(len(self.R))), axis=1)[:, None]
+        faint &= np.linalg.norm(self.R @ (self.C * faint), axis=0) <= least
+        return self._replace(C=np.where((shares > least) & ~faint, self.C, 0))
 
     @property
     def width(self) -> int:
@@ -60,12 +65,21 @@ class Reduction(NamedTuple):
 
     def solve(self, alpha: float, targets: Array) -> Array:
         """A column of coefficients for each of these targets: of all solutions, the shortest."""
-        if alpha:
-            theta = _back_substitute(*self.penalised(alpha, targets))
-        else:
-            theta = np.zeros((self.width, len(targets)))
-            theta[self.kept] = _back_substitute(self.R, self.Z[:, targets])
+        R, Z = self._penalised_kept(alpha, targets) if alpha and len(self.R) else (self.R, self.Z[:, targets])
+        theta = np.zeros((self.width, len(targets)))
+        theta[self.kept] = _back_substitute(R, Z)
         return self._shortest(theta)
+
+    def _penalised_kept(self, alpha: float, targets: Array) -> tuple[Array, Array]:
+        """As `penalised`, over the kept columns alone. There rounding sets a huge column's copy apart, as noise.
+
+        The shortest θ that acts as u does on these has the square uᵀ(I + CCᵀ)⁻¹u.
+        """
+        identity, triangle = np.eye(len(self.R)), Triangle(len(self.R), len(targets))
+        root = np.linalg.qr(np.vstack([self.C.T, identity]), mode="r")
+        triangle.add(np.sqrt(alpha) * _back_substitute(root, identity).T, np.zeros((len(root), len(targets))))
+        triangle.add(self.R, self.Z[:, targets])
+        return triangle.R, triangle.Z
 
     def _shortest(self, theta: Array) -> Array:
         """θ less its part that changes no prediction."""
