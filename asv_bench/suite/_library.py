@@ -10,10 +10,11 @@ from typing import Any
 
 
 def estimator_names() -> list[str]:
-    """The classes that the working tree exports. They are read from the source, since nothing may import it yet."""
+    """The estimators that the working tree exports. They are read from the source, since nothing may import it yet."""
     source = (Path(__file__).parents[2] / "fastclf" / "__init__.py").read_text(encoding="utf-8")
     imports = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ImportFrom)]
-    return [alias.name for node in imports for alias in node.names if alias.name[0].isupper()]
+    names = [alias.name for node in imports for alias in node.names]
+    return [name for name in names if name[0].isupper() and name not in ("ColumnEncoder", "Predictor")]
 
 
 def public(name: str) -> Any:
