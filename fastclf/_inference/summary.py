@@ -66,7 +66,8 @@ def summary(
     for step in front:
         X = step.transform(X)
     names, theta = _names(front, estimator), estimator._theta()
-    kept = _without_references(front[-1], theta) if front and estimator.fit_intercept else np.arange(len(names))
+    references = _referenced(front[-1], theta, estimator.fit_intercept) if front else []
+    kept, against = np.setdiff1d(np.arange(len(names)), references).astype(np.intp), [names[k] for k in references]
     names, theta = [names[k] for k in kept], theta[:, [*kept, -1]]
     with threads_for(estimator.n_jobs), serial_blas(), _rows(estimator, X, y, sample_weight) as rows:
         total = sum(rows.map_labels(lambda labels, weights: len(labels) if weights is None else weights.sum()))
@@ -77,7 +78,7 @@ def summary(
             rows = Mapped(rows, partial(_columns, kept), width=len(kept))
         estimate = _estimate(estimator, rows, theta, names, bool(robust))
     title = f"{type(estimator).__name__} on {total:,.10g} rows; {'HC0' if robust else 'plain'} errors"
-    return _table(estimator, estimate, names, title, float(level))
+    return _table(estimator, estimate, names, title, float(level), against)
 
 
 def _check_model(model: Any) -> None:
@@ -103,20 +104,28 @@ def _check_model(model: Any) -> None:
 def _names(front: list[Any], model: Any) -> list[str]:
     names = None
     for step in front:
-        names = step.get_feature_names_out(names) if hasattr(step, "get_feature_names_out") else None
+        try:
+            names = step.get_feature_names_out(names)
+        except AttributeError:  # it, or one of its parts, has no names
+            names = None
     names = getattr(model, "feature_names_in_", names)
     return [f"x{k}" for k in range(model.n_features_in_)] if names is None else list(map(str, names))
 
 
-def _without_references(step: Any, theta: Array) -> Array:
-    """The features that stay. A column's categories sum to 1, so in θ the first of them joins the intercept."""
+def _referenced(step: Any, theta: Array, has_intercept: bool) -> list[int]:
+    """A column's categories sum to 1, so one is a reference, and in θ it joins the intercept. These are their features.
+
+    Without an intercept, the first column's categories stand in for it.
+    """
     if not isinstance(step, ColumnEncoder):
-        return np.arange(theta.shape[1] - 1)
-    starts = step._coder.starts
-    for first, end in pairwise(starts):
-        theta[:, -1] += theta[:, first]
-        theta[:, first:end] -= theta[:, [first]]
-    return np.setdiff1d(np.arange(starts[-1]), starts)
+        return []
+    groups = list(zip(pairwise(step._coder.starts.tolist()), step._coder.categories, strict=True))
+    level, references = slice(-1, None) if has_intercept or not groups else slice(*groups.pop(0)[0]), []
+    for (first, end), categories in groups:
+        references.append(first + (categories.codes.get("") == 0 and end - first > 1))  # missing is a poor one
+        theta[:, level] += theta[:, references[-1:]]
+        theta[:, first:end] -= theta[:, references[-1:]]
+    return references
 
 
 def _columns(kept: Array, chunk: Chunk) -> Chunk:
@@ -161,16 +170,17 @@ def _estimate(model: Any, rows: Dataset, theta: Array, names: list[str], robust:
         more = len(fault.columns) - _MOST_NAMED
         listed = ", ".join(repr(names[k]) for k in fault.columns[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
         if isinstance(fault, covariance.Separated):
-            cause = (
-                f"There is separation: {listed} can tell some classes apart without error, so the optimum is infinite"
-            )
-            raise ValueError(f"{cause}. Leave such a column out, or merge its rare categories.") from None
+            cause = "There is separation: some rows' classes can be told without error, so the optimum is infinite."
+            advice = "Leave a column out, or merge its rare categories."
+            raise ValueError(f"{cause} The coefficients that grow fastest are those of {listed}. {advice}") from None
         advice = "Leave one out, as drop='first' does in a OneHotEncoder."
         cause = f"These columns are collinear, with one another or the intercept: {listed}."
         raise ValueError(f"{cause} The rows do not fix their coefficients. {advice}") from None
 
 
-def _table(model: Any, estimate: covariance.Estimate, names: list[str], title: str, level: float) -> Summary:
+def _table(
+    model: Any, estimate: covariance.Estimate, names: list[str], title: str, level: float, against: list[str]
+) -> Summary:
     order, is_multinomial = [-1] * model.fit_intercept + list(range(len(names))), len(estimate.theta) > 1
     outputs = slice(1, None) if is_multinomial else 0
     coef, errors = estimate.theta[:, order][outputs], np.sqrt(estimate.variances[:, order][outputs])
@@ -182,6 +192,7 @@ def _table(model: Any, estimate: covariance.Estimate, names: list[str], title: s
     title += f", {'t' if is_t else 'z'} tests, {100 * level:g}% intervals"
     if labels := getattr(model, "classes_", np.empty(0)).tolist():
         title += f"; log odds against the class {labels[0]!r}"
+    title += f"\nReference categories: {', '.join(against)}" * bool(against)
     interval, classes = np.stack([coef - reach, coef + reach], axis=-1), labels[1:] if is_multinomial else None
     return Summary(
         ["intercept"] * model.fit_intercept + names, coef, errors, statistic, p_value, interval, classes, title

@@ -1,5 +1,6 @@
 """Choosing a table's features and targets by name or position."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral
@@ -12,6 +13,8 @@ from fastclf._sources.table import Layout
 ColumnKey = str | int  # a name or a position
 ColumnKeys = ColumnKey | Iterable[ColumnKey]
 
+# As pandas writes its index to CSV, as it reads that back, and as it writes it to Arrow.
+PANDAS_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
 _MOST_LISTED = 30
 
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from fastclf._readers.arrow import optional
 from fastclf._readers.cells import FRACTION, is_missing_number
-from fastclf._readers.columns import Header
+from fastclf._readers.columns import PANDAS_INDEX, Header
 from fastclf._readers.csv_text import CsvText, Record, squeezed
 from fastclf._readers.folders import Files, partition_values
-from fastclf._sources.errors import Option, Phrase, Place, TableError
+from fastclf._sources.errors import Option, Phrase, Place, TableError, notify
 
 _SAMPLE_SIZE, _SAMPLE_ROWS, _SAMPLE_CELLS = 1 << 18, 1000, 50_000
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?|true|false", re.IGNORECASE)
@@ -24,9 +24,9 @@ _QUOTED_CELL = re.compile(r'"(?<![^,;\t|\n ]")(?:[^"]++|"")*+"')
 _COMMA_CELL = re.compile(r"(?<![^;\t|]) *[+-]?[\d.]*,\d+(e[+-]?\d+)? *(?![^;\t|])", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _BELOW_THOUSAND = re.compile(r"[+-]?[1-9]\d{0,2}")
-_ALIGNED = re.compile(r"(?=.*  )[+-]?[\d.]+(e[+-]?\d+)?( +[+-]?[\d.]+(e[+-]?\d+)?)+", re.IGNORECASE)
+_LONE_NUMBER = r"([+-]?[\d.]+(e[+-]?\d+)?|\?|NA)"
+_ALIGNED = re.compile(rf"(?=.*(  |\d\.\d+ .* )){_LONE_NUMBER}( +{_LONE_NUMBER})+", re.IGNORECASE)
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
-_INDEX = re.compile(r"|Unnamed: \d+(\.\d+)?")  # as pandas writes its index, and as it reads that back
 
 _SKIP_ROWS, _DELIMITER = Option("skip_rows"), Option("delimiter")
 _EITHER = "Pass ", Option("header", True), " or ", Option("header", False)
@@ -87,13 +87,12 @@ class CsvHead(NamedTuple):
         marked = [found for found in fractions if sign in found[0]]
         if sign == usual or not marked or not all(_THOUSANDS.fullmatch(cell) for cell, *_ in marked):
             return sign
-        # Where semicolons part the cells, points often part the thousands. Elsewhere 950 beside 20.500 gives them away.
+        # Where semicolons part the cells, points often part the thousands. Elsewhere whole numbers beside them give
+        # them away: 950 by its size, and 2 since whatever wrote that would not write 20.500.
         beside = (cell for column in {column for *_, column in marked} for cell in cells_of(rows, column))
-        if (
-            sign == ","
-            or self.delimiter == ";"
-            or (self.delimiter != "," and any(map(_BELOW_THOUSAND.fullmatch, beside)))
-        ):
+        least = 1 if any(cell.endswith("0") for cell, *_ in marked) else 100
+        has_whole = any(abs(int(cell)) >= least for cell in filter(_BELOW_THOUSAND.fullmatch, beside))
+        if sign == "," or self.delimiter == ";" or (self.delimiter != "," and has_whole):
             cell, row, column = marked[0]
             doubt = f" is {cell!r}, whose {sign!r} may mark decimals or thousands. Pass "
             advice = Option("decimal", sign), ", or save the numbers without thousands separators."
@@ -139,6 +138,8 @@ def _head(
     may_have_row_names = options.header is not False and (delimiter != "," or '\n"' in sample)
     if may_have_row_names and _lacks_row_names_heading(records, known):
         records[0] = records[0]._replace(cells=["", *records[0].cells])
+        if '\n"' not in sample:  # R would quote them, unless told not to
+            notify(f"{text.path} has one heading too few, so its first column is taken for row names and left out.")
     titles = _title_rows(records) if options.skip_rows is None and options.header is not False else 0
     above, records = records[:titles], records[titles:]
     if not any(any(record.cells) for record in records):
@@ -155,7 +156,7 @@ def _head(
     names = first if named else [""] * len(first)
     empty = {k for k, name in enumerate(names) if not name and not any(cells_of(rows, k))}
     width = max(set(range(len(names))) - empty, default=0) + 1  # a delimiter may end each line
-    index = next((k for k, name in enumerate(names) if not _INDEX.fullmatch(name)), width)
+    index = next((k for k, name in enumerate(names) if not PANDAS_INDEX.fullmatch(name)), width)
     spare = {*empty, *range(index)}.intersection(range(width)) if named else ()
     names = [name or f"#{k}" for k, name in enumerate(names[:width])]
     constants = {key: value for key, value in values.items() if key not in names}

@@ -51,7 +51,7 @@ class RawCsv(RawTable):
         given = {"delimiter": delimiter, "decimal": options.decimal, "encoding": options.encoding}
         self.settings = {name: value for name, value in given.items() if value not in (None, "UTF-8")}
 
-    def _sign(self, head: CsvHead, fractions: list[Fraction], place: Any, rows: Any = ()) -> str:
+    def _sign(self, head: CsvHead, fractions: list[Fraction], place: Any, rows: Any) -> str:
         sign = self._decimal or head.decimal(fractions, place, rows, self._usual_decimal)
         if fractions:
             self.settings = {"decimal": sign, **self.settings}
@@ -64,13 +64,14 @@ class RawCsv(RawTable):
             numeric = [k for k, position in enumerate(chosen) if position not in text_columns and found[k] < head.width]
             fractions = fractions_in(head, rows, [found[k] for k in numeric])
             decimal = self._sign(head, fractions, head.place, rows)
-            # Between semicolons, a first 1.200 far down may well be thousands.
-            undecided = not (self._decimal or fractions) and head.delimiter == ";"
+            # Unless commas part the cells, a first 1.200 far down may well be thousands.
+            undecided = not (self._decimal or fractions) and head.delimiter != ","
             parser = CsvParser(head, [(position, "string") for position in found], decimal, skip_empty=True)
             with closing(parser.batches(self._threads, _LEAST_BLOCKS)) as batches:
                 for arrays, place, bytes_read, skipped in batches:
                     if undecided and (fractions := _fractions(arrays, numeric)):
-                        decimal, undecided = self._sign(head, fractions, place), False
+                        first = [row._replace(cells=[(row.cells[k:] or [""])[0] for k in found]) for row in rows]
+                        decimal, undecided = self._sign(head, fractions, place, first), False
                     if skipped:
                         first_empty = first_empty or f"{head.text.path}: line {skipped[0]}"
                         empty_rows += len(skipped)

@@ -21,7 +21,7 @@ from fastclf._readers.cells import (
     numbers_in,
     within_limit,
 )
-from fastclf._readers.columns import Header
+from fastclf._readers.columns import PANDAS_INDEX, Header
 from fastclf._readers.raw import RawBatch, RawTable
 from fastclf._readers.times import seconds_of, times_in
 from fastclf._sources.errors import TableError
@@ -119,6 +119,13 @@ def _place(name: Any, first: int, row: int) -> str:
     return f"Row {first + row} (counting from 0), column {name!r} of X"
 
 
+def _header(names: list[Any], is_keyed: bool = False) -> Header:
+    texts = list(map(str, names))
+    # Further on, "Unnamed: 3" is a column without a heading.
+    spare = [k for k, name in enumerate(texts) if PANDAS_INDEX.fullmatch(name) and (not k or name[:1] == "_")]
+    return Header(Path("X"), texts, any(isinstance(name, str) for name in names) or (is_keyed and not names), spare)
+
+
 def is_stream(X: Any) -> bool:
     """Whether X offers Arrow's stream, and is none of the tables that `Frame` reads."""
     return hasattr(X, "__arrow_c_stream__") and not any(hasattr(X, each) for each in ("iloc", "to_series", "num_rows"))
@@ -144,7 +151,7 @@ class Frame(RawTable):
                 raise ValueError(f"X must be a table of rows and columns, but has shape {X.shape}.")
             self._names = list(range(X.shape[1]))
         self._X, self._first_row, self.rows = X, first_row, len(X)
-        self.header = Header(Path("X"), list(map(str, self._names)), any(isinstance(each, str) for each in self._names))
+        self.header = _header(self._names, self.is_keyed)
 
     def place(self, position: int) -> Callable[[int], str]:
         return partial(_place, self._names[position], self._first_row)
@@ -174,8 +181,7 @@ class Partitions(RawTable):
     """A Dask frame, whose partitions are brought here one at a time."""
 
     def __init__(self, X: Any) -> None:
-        self._X, names = X, list(X.columns if hasattr(X, "columns") else range(X.shape[1]))
-        self.header = Header(Path("X"), list(map(str, names)), any(isinstance(name, str) for name in names))
+        self._X, self.header = X, _header(list(X.columns if hasattr(X, "columns") else range(X.shape[1])))
 
     def batches(self, chosen: list[int], text_columns: Collection[int]) -> Generator[RawBatch, None, None]:
         from fastclf._sources.dask_input import row_blocks

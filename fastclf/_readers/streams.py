@@ -10,6 +10,7 @@ from typing import Any
 
 from fastclf._readers.arrow import optional
 from fastclf._readers.columns import ColumnKeys, ColumnRequest
+from fastclf._readers.compression import Damaged, unpacked
 from fastclf._readers.folders import Files, Paths, partition_values
 from fastclf._readers.typed import Part, TypedTable
 from fastclf._sources.table import Table
@@ -54,7 +55,7 @@ def _naming_faults(name: Path) -> Iterator[None]:
         yield
     except MemoryError:
         raise
-    except (optional("pyarrow").ArrowException, OSError) as error:
+    except (optional("pyarrow").ArrowException, OSError, Damaged) as error:
         raise ValueError(f"{name} cannot be read: {error}") from error
 
 
@@ -81,6 +82,6 @@ def _stream_parts(stream: Any) -> list[Part]:
 def _file_parts(files: Files, load: Callable[[Any], Any]) -> Iterator[Part]:
     paths = files.paths()
     for path, values in zip(paths, partition_values(files.root, paths), strict=True):
-        with _naming_faults(path), optional("pyarrow").input_stream(str(path)) as file:
-            table = load(file)
+        with _naming_faults(path), path.open("rb") as file, unpacked(file, path.suffix.lower()) as contents:
+            table = load(contents)
         yield from _parts_of(path, table, values, len(table))

@@ -18,7 +18,7 @@ _DATES = [
     re.compile(rf"{pattern}(?:(?:T|,? +)(?P<clock>.+))?", re.ASCII)
     for pattern in (
         r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
-        r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<year>(19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
         r"(?P<day>\d\d?)[ -](?P<month>[A-Za-z]+)\.?[ -](?P<year>\d{4})",
         r"(?P<month>[A-Za-z]+)\.? (?P<day>\d\d?),? (?P<year>\d{4})",
@@ -48,10 +48,15 @@ def _clock(text: str) -> time:
     return clock.replace(hour=clock.hour % 12 + 12 * (half == "pm")) if half in ("am", "pm") else clock
 
 
+def in_format(word: str, date_format: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.strptime(word, date_format)
+    return None
+
+
 def _moment(word: str, date_format: str | None) -> datetime | None:
-    if date_format:
-        with suppress(ValueError):
-            return datetime.strptime(word, date_format)
+    if date_format and (moment := in_format(word, date_format)):
+        return moment
     if re.match(r"\d\d?:\d\d", word):
         return datetime.combine(_EPOCH, _clock(word))
     if found := next(filter(None, (pattern.fullmatch(word) for pattern in _DATES)), None):

@@ -31,17 +31,19 @@ class Part(NamedTuple):
     constants: dict[str, Any]  # the columns that its folders give
     rows: float  # infinite if unknown
     read: Callable[[list[str], int], Generator[Any, None, None]]
+    categorical: set[str]  # as pandas declared them. Parquet restores that only for text.
 
     @classmethod
     def of(cls, path: Path, schema: Any, values: dict[str, Any], rows: float, read: Any) -> "Part":
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        index, declared = ((schema.pandas_metadata or {}).get(key, []) for key in ("index_columns", "columns"))
+        categorical = {each.get("field_name") for each in declared if each.get("pandas_type") == "categorical"}
         constants = {key: value for key, value in values.items() if key not in schema.names}
         types = [(field.name, field.type) for field in schema]
         types += [(key, optional("pyarrow").scalar(value).type) for key, value in constants.items()]
         types.sort(key=lambda field: field[0] in index)
         spare = [position for position, (name, _) in enumerate(types) if name in index]
         header = Header(path, [name for name, _ in types], spare=spare)
-        return cls(header, [kind for _, kind in types], constants, rows, read)
+        return cls(header, [kind for _, kind in types], constants, rows, read, categorical)
 
     def list_width(self, position: int) -> int:
         """That of the first list in a column, or 0 for a column of single values."""
@@ -91,9 +93,11 @@ class _RawTyped(RawTable):
         for part in self._parts:
             found = self._same(part.header, chosen)
             has_types = [part.header.names[position] not in part.constants for position in found]
+            coded = [part.header.names[position] in part.categorical for position in found]
             with closing(part.batches(found, sum(part.list_width(k) or 1 for k in found))) as batches:
                 for arrays, place in batches:
                     read += len(arrays[0])
+                    arrays = [each.dictionary_encode() if coded[k] else each for k, each in enumerate(arrays)]
                     cells: list[Cells] = [
                         ArrowCells(array, ".", partial(place, column=k), has_types[k]) for k, array in enumerate(arrays)
                     ]

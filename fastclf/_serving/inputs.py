@@ -59,17 +59,20 @@ class Rows(NamedTuple):
 class Numbers:
     def __init__(self, raw: Raw) -> None:
         self.raws, self.raw = [raw], raw
+        self._markers: list[Any] = (
+            [raw.marker, float(np.float32(raw.marker))] if isinstance(raw.marker, float | np.floating) else [raw.marker]
+        )
 
     def one(self, record: Record) -> Array:
         value = record[self.raw.key]
-        return np.array([math.nan if value is None or value == self.raw.marker else math.fsum([value])])
+        return np.array([math.nan if value is None or value in self._markers else math.fsum([value])])
 
     def many(self, rows: Rows) -> Array:
         try:
             values = rows.cells(self.raw).numbers()[:, None]
         except NotANumber as fault:
             raise WrongType(str(fault)) from None
-        return np.where(values == self.raw.marker, np.nan, values) if isinstance(self.raw.marker, Real) else values
+        return np.where(np.isin(values, self._markers), np.nan, values) if isinstance(self.raw.marker, Real) else values
 
 
 class Expanded:

@@ -8,7 +8,6 @@ from sklearn.utils import get_tags
 
 from fastclf._conversion import parts_of
 from fastclf._features import unnamed
-from fastclf._pipelines import is_skipped
 from fastclf._readers.frames import Frame, is_stream
 from fastclf._serving.features import FeatureMaker
 from fastclf._serving.inputs import Raw, Rows
@@ -28,8 +27,6 @@ _LINEAR_SPARSITY, _SPARSITY = 0.6, 0.97
 
 
 def _input_columns(first: Any) -> list[Column]:
-    while type(first).__name__ == "Pipeline":
-        first = next(step for _, step in first.steps if not is_skipped(step))
     if isinstance(first, ColumnEncoder) and (columns := getattr(first, "state_", State(0)).columns):
         return columns
     names = getattr(first, "feature_names_in_", [None] * getattr(first, "n_features_in_", 0))

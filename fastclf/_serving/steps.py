@@ -86,7 +86,8 @@ def _imputed(imputer: Any, columns: Columns) -> Columns:
     if len(columns) < len(imputer.statistics_):
         raise _refusal(imputer, f"with missing_values={marker!r} after another imputer")
     made: Columns = []
-    for column, fill in zip(columns, imputer.statistics_.tolist(), strict=True):
+    fills = imputer.statistics_.astype(np.float32) if imputer._fit_dtype == np.float32 else imputer.statistics_
+    for column, fill in zip(columns, fills.tolist(), strict=True):
         if isinstance(column, Raw) and not is_missing(fill):
             made.append(column._replace(fill=fill) if is_missing(column.fill) else column)
         elif not is_missing(fill):  # else the column was empty, and is dropped
@@ -99,26 +100,31 @@ def _imputed(imputer: Any, columns: Columns) -> Columns:
     return made
 
 
+def _categories(encoder: Any) -> list[Array]:
+    """As Python's objects, which dates in nanoseconds would not become."""
+    return [(each.astype("M8[us]") if each.dtype.kind == "M" else each).astype(object) for each in encoder.categories_]
+
+
 def _of_each_category(encoder: Any, **arguments: Any) -> Any:
     """Row i is what the encoder makes of each column's category i. That holds for all its options."""
     rows = max(map(len, encoder.categories_))
-    probe = np.column_stack([np.resize(categories.astype(object), rows) for categories in encoder.categories_])
+    probe = np.column_stack([np.resize(categories, rows) for categories in _categories(encoder)])
     plain = unnamed(encoder)
-    vars(plain).update(arguments, _sklearn_output_config={})
+    vars(plain).update(arguments, categories_=_categories(encoder), _sklearn_output_config={})
     with config_context(transform_output="default"):
         return plain.transform(probe)
 
 
 def _one_hot(encoder: Any, columns: Columns) -> Columns:
     table, made = _of_each_category(encoder, sparse_output=True, dtype=np.float64).tocsc(), list[Raw | Lane]()
-    for k, (raw, categories) in enumerate(zip(_raws(encoder, columns), encoder.categories_, strict=True)):
+    for k, (raw, categories) in enumerate(zip(_raws(encoder, columns), _categories(encoder), strict=True)):
         rare = encoder.infrequent_categories_[k] if hasattr(encoder, "infrequent_categories_") else None
         is_one_dropped = encoder.drop_idx_ is not None and encoder.drop_idx_[k] is not None
         width = len(categories) - (0 if rare is None else len(rare) - 1) - is_one_dropped
         codes = (table[: len(categories), len(made) : len(made) + width] @ np.arange(1, width + 1) - 1).astype(np.intp)
         unknown = None if encoder.handle_unknown == "error" else -1
         if rare is not None and encoder.handle_unknown in ("infrequent_if_exist", "warn"):
-            unknown = codes[[str(each) for each in categories].index(str(rare[0]))]
+            unknown = codes[[str(each) for each in encoder.categories_[k]].index(str(rare[0]))]
         lookup = Lookup(raw, categories, codes, unknown)
         made += [Lane(lookup, part, is_indicator=True) for part in range(width)]
     return made
@@ -127,7 +133,7 @@ def _one_hot(encoder: Any, columns: Columns) -> Columns:
 def _ordinal(encoder: Any, columns: Columns) -> Columns:
     table = _of_each_category(encoder).astype(np.float64)
     unknown = None if encoder.handle_unknown == "error" else encoder.unknown_value
-    inputs = zip(_raws(encoder, columns), encoder.categories_, table.T, strict=True)
+    inputs = zip(_raws(encoder, columns), _categories(encoder), table.T, strict=True)
     return [Lane(Lookup(raw, categories, codes[: len(categories)], unknown)) for raw, categories, codes in inputs]
 
 
@@ -166,7 +172,9 @@ def _projected(mean: Array, axes: Array, X: Array) -> Array:
 
 
 def _principal(pca: Any, columns: Columns) -> Columns:
-    spreads = np.sqrt(pca.explained_variance_).clip(np.finfo(pca.components_.dtype).eps) if pca.whiten else 1
+    spreads = np.sqrt(pca.explained_variance_) if pca.whiten else np.ones(1)
+    if spreads.min() <= np.sqrt(np.finfo(pca.components_.dtype).eps) * spreads.max() and pca.whiten:
+        raise _refusal(pca, "that whitens a component without variance, which is rounding noise. Lower n_components")
     return _mixed(columns, len(pca.components_), partial(_projected, pca.mean_, pca.components_.T / spreads))
 
 

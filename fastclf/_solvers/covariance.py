@@ -181,6 +181,8 @@ def logistic(rows: Dataset, classes: int, fitted: Array, has_intercept: bool, ro
         start = objective.evaluate(np.linalg.solve(basis.to_raw, fitted.T).T.copy())
         if not np.isfinite(start.value):
             objective.refuse_overflow("value")
+        if start.value > 1.001 * objective.value_at_zero():
+            raise NotTheOptimum
         point = _approached(objective, start, free, basis)
         for number in range(_MOST_STEPS):
             factor = _factor(objective, point, free)

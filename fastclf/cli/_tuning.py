@@ -38,7 +38,10 @@ def cross_validated(estimator: Any) -> dict[str, Any] | None:
 
 
 def warn_of_edges(estimator: Any) -> None:
-    for name, value in chosen(estimator).items():
+    tuned = chosen(estimator)
+    if {"C", "alpha"} <= tuned.keys():  # one is the other's inverse
+        del tuned["C" if estimator._by_alphas() else "alpha"]
+    for name, value in tuned.items():
         argument = _GRIDS[name]
         grid = np.unique(getattr(estimator, f"{argument}_", getattr(estimator, str(argument), [])))
         cannot_pass = value in (0, math.inf) or (name, value) == ("n_neighbors", 1)

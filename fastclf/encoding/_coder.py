@@ -28,6 +28,7 @@ def number_features(column: Column, values: Array) -> Array:
     """Rows × the column's features, from its numbers, vectors or seconds."""
     if column.role != TIME:
         return np.broadcast_to(values.reshape(len(values), -1), (len(values), column.width))
+    values = values % DAY if column.is_clock else values
     angles = [2 * math.pi / CYCLES[cycle] * (values % CYCLES[cycle]) for cycle in column.cycles or ()]
     # Rounded, or scaling would make a feature of the error in sin π.
     return np.column_stack([values / DAY, *(wave(angle).round(12) for angle in angles for wave in (np.sin, np.cos))])

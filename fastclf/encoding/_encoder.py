@@ -1,5 +1,6 @@
 """The transformer from a table's raw columns to features."""
 
+from collections.abc import Mapping
 from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -172,6 +173,8 @@ class ColumnEncoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None)
     def _fit(self, X: Any, reads_target: bool) -> TrainingData:
         if sparse.issparse(X):
             raise TypeError("Sparse rows hold only numbers, and need no ColumnEncoder. MaxAbsScaler scales them.")
+        if isinstance(X, Mapping):
+            raise TypeError("A dict is one row. To fit on a dict of columns, make a frame of it.")
         if not (source := _as_source(X)):
             return self._learn(Partitions(X) if is_dask(X) else Frame(X))
         request = source.request

@@ -18,7 +18,7 @@ from fastclf._readers.cells import (
     number_in,
 )
 from fastclf._readers.columns import ColumnKey
-from fastclf._readers.times import YEAR_LAST, NotATime, time_in
+from fastclf._readers.times import YEAR_LAST, NotATime, in_format, time_in
 from fastclf._sources.errors import Option, Phrase, TableError, notify
 from fastclf._typing import Array
 from fastclf.encoding._plain import NUMBER, TEXT, TIME, VECTOR
@@ -31,6 +31,7 @@ _DIGITS = r"(\d{1,3}([.,'’\s]\d{2,3})*[.,'’\s]\d{3}|\d+|(?=[.,]\d))([.,]\d*)
 _UNIT = rf"(\s*({_CURRENCY}|[%‰°-]|°[CF]|[kKMm]|[kcm]?[gm]|ms)|\s+[^\W\d][\w/.]{{0,7}})"
 # A number as people write it: $1,200, (15), 12 %, <0.5, 3 kg, '12.
 _NUMBER_LIKE = re.compile(rf"['(<>~]?[+−-]?\s*({_CURRENCY}\s*)?[+−-]?{_DIGITS}{_UNIT}?\)?")
+_RANGE, _MOST_BANDS = re.compile(r"\d ?(\+( |$)|(-|–|to) ?\D?\d)"), 20
 
 
 class ColumnKind:
@@ -76,6 +77,10 @@ class ColumnKind:
                 return np.full(len(cells), np.nan)
             self.role, self.size = VECTOR, vectors.shape[1]
             return vectors
+        if self._date_format and not self._is_target and declared != DECLARED_CATEGORIES:  # it may spell numbers
+            filled = (word for word in cells.words().distinct if not is_missing_number(word))
+            if all(in_format(word, self._date_format) for word in filled):
+                return self._decided(TIME, cells.times(self._date_format))
         # Classes that are numbers stay numbers.
         if declared not in (DECLARED_TEXT, DECLARED_CATEGORIES) or (self._is_target and cells.words().typed):
             try:
@@ -105,18 +110,19 @@ class ColumnKind:
 
         like = [word for word in filled if len(word) < 64 and _NUMBER_LIKE.fullmatch(word)]
         plain = [word for word in like if number_in(word) is not None]
-        # Without a plain number, "< 100" names a band and is no censored value.
-        if self._first_word and are_most(like if plain else [word for word in like if word[0] not in "<>~"]):
+        # Without a plain number, "< 100" names a band and is no censored value. So do ranges, unless one is a slip.
+        is_banded = len(filled) <= _MOST_BANDS and sum(filled[word] for word in filled if _RANGE.search(word)) > 1
+        if self._first_word and not is_banded and are_most([word for word in like if plain or word[0] not in "<>~"]):
             raise self._refusal(self._first_word)
         if not self._may_mislead:
             return
         quiet = " To confirm that, pass ", Option("text", self.key), "."
-        if are_most(plain):
+        if are_most(plain) and not self._first_word:
             notify(f"{self.name} has numbers, but its type is text, so they count as categories.", *quiet)
-        elif are_most([word for word in filled if YEAR_LAST.fullmatch(word)]):
+        elif not self._date_format and are_most([word for word in filled if YEAR_LAST.fullmatch(word)]):
             advice = " To read dates, pass their format, such as ", Option("date_format", "%d/%m/%Y"), "."
             notify(f"{self.name} counts as categories, since day and month may be either way round.", *advice)
-        elif are_most([word for word in filled if time_in(word, self._date_format) is not None]):
+        elif are_most([word for word in filled if YEAR_LAST.fullmatch(word) or time_in(word) is not None]):
             odd = next((word for word in filled if time_in(word, self._date_format) is None), "a cell")
             notify(f"{self.name} counts as categories, as {odd[:60]!r} is no date or time.", *quiet)
 

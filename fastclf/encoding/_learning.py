@@ -29,7 +29,8 @@ class _Tally:
 
     def __init__(self, kind: ColumnKind) -> None:
         self.kind, self.counts, self.filled = kind, Counter[str](), 0
-        self._first, self._last, self._has_hours = math.inf, -math.inf, False
+        self._first, self._last = math.inf, -math.inf
+        self._varied = set[str]()  # the cycles in which its times differ
 
     def add(self, values: Values) -> None:
         if self.kind.role == TEXT:
@@ -44,27 +45,30 @@ class _Tally:
         filled = np.asarray(values)[~np.isnan(np.asarray(values))]
         self.filled += len(filled)
         if self.kind.role == TIME and len(filled):
-            self._first, self._last = min(self._first, filled.min()), max(self._last, filled.max())
-            self._has_hours = self._has_hours or bool((filled % DAY).any())
+            seen = np.append(filled, [self._first, self._last] if self._first <= self._last else [])
+            self._first, self._last = seen.min(), seen.max()
+            self._varied |= {name for name, period in CYCLES.items() if np.ptp(seen % period)}
 
-    def cycles(self) -> list[str]:
-        """Those that its range covers. A time without a date goes round in a day."""
-        span = DAY if 0 <= self._first <= self._last < DAY else self._last - self._first + DAY * (not self._has_hours)
-        least = {"day": DAY if self._has_hours else math.inf, "week": CYCLES["week"], "year": 365 * DAY}
-        return [name for name in CYCLES if span >= least[name]]
+    def time_column(self, column: Column) -> Column:
+        """With the cycles that its range covers. A bare time has the first day of 1970 or, in pandas, of 1900."""
+        is_clock = self._first // DAY == self._last // DAY <= 0
+        span = DAY if is_clock else self._last - self._first + DAY * ("day" not in self._varied)
+        cycles = [name for name, period in CYCLES.items() if name in self._varied and span >= period // DAY * DAY]
+        return column._replace(cycles=cycles, is_clock=bool(is_clock))
 
 
 def _text_column(column: Column, shown: str, tally: _Tally) -> Column:
     counts, distinct = tally.counts, len(tally.counts) - ("" in tally.counts)
-    as_text = Option("text", tally.kind.key)
+    to_keep = " To keep it, pass ", Option("text", tally.kind.key), "."
     if not tally.kind.is_asked and distinct >= max(_IDENTIFIER_ROWS, _IDENTIFIER_SHARE * tally.filled):
-        notify(f"Column {shown} is left out, as nearly every row has another text. To keep it, pass ", as_text, ".")
+        notify(f"Column {shown} is left out, as nearly every row has another text.", *to_keep)
         return Column(column.name, IGNORED)
     kept = sorted(counts)
     if distinct > _FEW_CATEGORIES:
-        frequent = sorted((word for word in kept if counts[word] >= _LEAST_ROWS), key=lambda word: -counts[word])
+        least = 1 if tally.kind.is_asked else _LEAST_ROWS
+        frequent = sorted((word for word in kept if counts[word] >= least), key=lambda word: -counts[word])
         if not any(kept := sorted(frequent[:_MOST_CATEGORIES])):
-            notify(f"Column {shown} is left out, as none of its many texts is in {_LEAST_ROWS} rows.")
+            notify(f"Column {shown} is left out, as none of its many texts is in {least} rows.", *to_keep)
             return Column(column.name, IGNORED)
         if len(kept) < len(counts):
             notify(f"Column {shown} keeps its {len(kept):,} commonest categories. The rarer ones are grouped as one.")
@@ -86,7 +90,7 @@ def _learnt_columns(parsed: ParsedFile, columns: list[Column], kinds: dict[int, 
         elif column.role == TEXT:
             columns[position] = _text_column(column, shown, tally)
         elif column.role == TIME:
-            columns[position] = column._replace(cycles=tally.cycles())
+            columns[position] = tally.time_column(column)
     if len(empty) == len(kinds):
         raise ValueError(f"{parsed.path} has no feature with any value.")
     if not any(column.width for column in columns):

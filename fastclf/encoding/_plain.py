@@ -23,6 +23,7 @@ class Column(NamedTuple):
     grouped: bool = False  # whether all other texts share one more feature
     cycles: list[str] | None = None  # of a time column
     size: int | None = None  # of a vector
+    is_clock: bool = False  # whether a time's date does not count
 
     @property
     def width(self) -> int:
@@ -53,7 +54,7 @@ class State(NamedTuple):
 
 
 # Format 2 added these keys. They are written only where they are set.
-_OPTIONAL = {"grouped", "cycles", "size", "date_format", "settings"}
+_OPTIONAL = {"grouped", "cycles", "size", "is_clock", "date_format", "settings"}
 
 
 def _entries(record: Column | State) -> dict[str, Any]:
@@ -93,13 +94,14 @@ def _columns(given: Any, n_numbers: int) -> list[Column]:
     sound = isinstance(given, list) and all(_has_keys(one, Column) for one in given)
     _require(sound, "have columns with a name, a role and categories")
     columns = [Column(**one) for one in given]
-    for _, role, categories, grouped, cycles, size in columns:
+    for _, role, categories, grouped, cycles, size, is_clock in columns:
         _require(type(role) is str and role in ROLES, f"have roles among {', '.join(ROLES)}")
         sound = _are_distinct_texts(categories) if role == TEXT else categories is None
         _require(sound, "have distinct categories for each text column, and for no other")
         _require(grouped is False or (grouped is True and role == TEXT), "group only a text column's categories")
         sound = type(cycles) is list and all(type(cycle) is str and cycle in CYCLES for cycle in cycles)
         _require(sound if role == TIME else cycles is None, "have known cycles for each time column, and for no other")
+        _require(is_clock is False or (is_clock is True and role == TIME), "have only times as clocks")
         _require(type(size) is int and size > 0 if role == VECTOR else size is None, "have a size for each vector")
     roles, numbers = [column.role for column in columns], sum(each.width for each in columns if each.role != TEXT)
     _require(numbers == n_numbers and n_numbers + roles.count(TEXT) > 0, "have columns that give n_numbers numbers")

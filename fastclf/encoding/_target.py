@@ -10,6 +10,7 @@ from fastclf.encoding._kinds import MOST_CLASSES, ColumnKind, warn_of_near_dupli
 from fastclf.encoding._plain import TEXT
 
 _EXACT_INTEGERS = 2**53
+_MANY_LABELS = 20
 
 
 class Target:
@@ -47,6 +48,8 @@ class Target:
     def finish(self) -> None:
         self.kind.check()
         warn_of_near_duplicates(self.name, (word for word in self.kind.counts if word.lower() not in MISSING))
+        if not self.kind.is_asked and len(self.kind.counts) >= max(_MANY_LABELS, 0.95 * self.kind.counts.total()):
+            notify(f"{self.name} has another text in nearly every row, and each is a class. Is it the right column?")
         has_words = not self.kind.is_literal and any(word and word.lower() in MISSING for word in self.kind.counts)
         advice: list[Phrase] = [" If such a word is a class, pass ", self._as_text, "."]
         self._unlabelled.warn(*advice * has_words)

@@ -39,7 +39,10 @@ def _split(model: Any) -> tuple[dict[str, Any], Any]:
     section: dict[str, Any] = {}
     if type(model).__name__ == "Pipeline" and type(model).__module__ == "sklearn.pipeline":
         *front, (name, last) = model.steps
-        if [name for name, _ in model.steps] == _STEPS and type(front[0][1]) is ColumnEncoder and front[0][1]._stays:
+        while type(last) is type(model):  # a pipeline at the end joins this one
+            *more, (name, last) = [(f"{name}-{inner}", step) for inner, step in last.steps]
+            front += more
+        if [*dict(front), name] == _STEPS and type(front[0][1]) is ColumnEncoder and front[0][1]._stays:
             section = {"columns": front[0][1].to_plain()}
         else:
             from fastclf.storage._steps import plain_steps  # late: `import fastclf` should not pay for transformers
@@ -67,8 +70,8 @@ def document_of(model: Any) -> tuple[dict[str, Any], list[Array], list[str]]:
             return _search_node(label, value, writer, omissions) if label in _SEARCH_ARGUMENTS else writer.node(value)
         except NotData as error:
             raise ValueError(
-                f"This {name} cannot be saved: {label} holds {error}, and a model file holds only data. "
-                "Use pickle for this model."
+                f"This {type(model).__name__} cannot be saved: {label} holds {error}, and a model file holds only "
+                "data. Use pickle for this model."
             ) from None
 
     arguments = {label: node(label, value) for label, value in estimator.get_params(deep=False).items()}
@@ -79,7 +82,7 @@ def document_of(model: Any) -> tuple[dict[str, Any], list[Array], list[str]]:
     stored = _stored_names(groups)
     fitted = {key: node(label, attributes[label]) for key, label in stored.items() if label in attributes}
     document = {"estimator": name, "arguments": arguments, "fitted": fitted}
-    document |= {key: node("a step before it", plain) for key, plain in section.items()}
+    document |= {key: node("a transformer", plain) for key, plain in section.items()}
     known = {*stored.values(), *vars(type(estimator)()), *(label for group in groups for label in group.derived)}
     if others := sorted(attributes.keys() - known):
         omissions.append(f"A model file does not keep these attributes of {name}: {others}.")

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.impute import SimpleImputer
@@ -129,6 +130,8 @@ def test_a_missing_key_is_named_unless_no_step_reads_it():
         predictor.predict(lacking)
     with pytest.raises(ValueError, match=r"Row 1 .* no key 'income'"):
         predictor.predict([RECORD, lacking])
+    with pytest.raises(ValueError, match="lacks the model's columns 'age'"):
+        predictor.predict({})
     assert predictor.predict({key: RECORD[key] for key in list(RECORD)[:-1]}) == predictor.predict(RECORD)
     with pytest.raises(ValueError, match="'age' of X is missing"):
         Predictor(fitted("remainder")).predict(RECORD | {"age": None})
@@ -155,6 +158,7 @@ def test_an_unseen_category_is_refused_where_the_pipeline_refuses_it(front):
     [
         ([split(filled(PolynomialFeatures()), "drop"), fastclf.SVC()], "the step PolynomialFeatures"),
         ([split(filled(StandardScaler(), OneHotEncoder()), "drop"), fastclf.SVC()], "OneHotEncoder on columns that"),
+        ([split(filled(), OneHotEncoder()), PCA(whiten=True), fastclf.SVC()], "without variance"),
         ([split(filled(), "drop"), RandomForestClassifier(2)], "not in RandomForest"),
     ],
 )
@@ -184,3 +188,18 @@ def test_threads_share_one(model):
     with ThreadPoolExecutor(8) as pool:
         answers = np.concatenate(list(pool.map(predictor.predict_proba, rows)))
     np.testing.assert_array_equal(answers, np.concatenate(list(map(predictor.predict_proba, rows))))
+
+
+@pytest.mark.parametrize(
+    ("cells", "steps"),
+    [
+        (np.float32([1, 2, 3, -99.9]), [SimpleImputer(missing_values=-99.9)]),
+        (np.float32([0.1, 0.1, 0.2, np.nan]), [SimpleImputer(strategy="constant", fill_value=0.3), OneHotEncoder()]),
+        (np.arange(4).astype("M8[D]").astype("M8[ns]"), [make_pipeline("passthrough"), OneHotEncoder()]),
+    ],
+)
+def test_a_columns_type_does_not_hide_its_values(cells, steps):
+    X = pd.DataFrame({"x": cells})
+    pipeline = make_pipeline(*steps, fastclf.Ridge()).fit(X, [1, 2, 4, 8])
+    for rows in X, X.to_dict("records"):
+        np.testing.assert_allclose(Predictor(pipeline).predict(rows), pipeline.predict(X), 1e-6)

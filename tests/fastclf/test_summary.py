@@ -14,7 +14,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import fastclf
 from fastclf import ColumnEncoder, LinearRegression, LogisticRegression, summary
@@ -155,8 +157,9 @@ def test_a_column_encoders_first_categories_are_the_reference(from_file, tmp_pat
     check(found, pd.get_dummies(X, drop_first=True).to_numpy(float), np.unique(y, return_inverse=True)[1], 3)
     assert found.names == ["intercept", "age", "rooms", "city=Kyiv", "city=Lima", "city=Oslo", "city=Rome"]
     assert found.to_frame().loc[("mid", "age"), "std_err"] == found.std_err[1, 1]
-    title, headings, first, *_ = str(found).splitlines()
+    title, references, headings, first, *_ = str(found).splitlines()
     assert "against the class 'high'" in title and headings.split() == list(found.to_frame())
+    assert references == "Reference categories: city=Bern"
     assert first.split()[:3] == ["low:", "intercept", f"{found.coef[0, 0]:.5g}"]
 
 
@@ -183,7 +186,7 @@ def test_separation_is_named(classes, share):
     X[:, 2] = (y == 1) & (np.arange(len(y)) < share * len(y))
     with warnings.catch_warnings(action="ignore"):
         model = model_for(classes).fit(X, y)
-    with pytest.raises(ValueError, match="separation: 'x2' can"):
+    with pytest.raises(ValueError, match=r"separation.* those of 'x2'\."):
         summary(model, X, y)
 
 
@@ -211,6 +214,7 @@ def test_other_rows_and_bad_arguments_are_refused(classes):
         ((X[:200], y[:200]), {}, "not the optimum"),
         ((X, y), {"sample_weight": 1 + (y > 0)}, "not the optimum"),
         ((X, y), {"sample_weight": np.full(400, 0.01)}, "more rows than coefficients"),
+        ((X * 1000, y), {}, "not the optimum"),
         ((X[:, 1:], y), {}, "features"),
         ((X * np.nan, y), {}, "NaN"),
         ((X,), {}, "requires y"),
@@ -218,3 +222,22 @@ def test_other_rows_and_bad_arguments_are_refused(classes):
     ]:
         with pytest.raises(ValueError, match=cause):
             summary(model, *rows, **arguments)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_a_reference_is_no_missing_cell_and_weekly_dates_have_no_weekday(intercept):
+    X, y = (
+        table()[0][["city", "plan"]].assign(day=pd.date_range("2024-01-07", periods=200, freq="W")),
+        problem(0, 200)[1],
+    )
+    model = make_pipeline(make_pipeline(ColumnEncoder()), LinearRegression(fit_intercept=intercept)).fit(X, y)
+    found = summary(model, X, y)
+    assert found.names[-2:] == ["plan=", "plan=pro"] and ("city=?" in found.names) != intercept
+    features = pd.DataFrame(model[0].transform(X), columns=model[0].get_feature_names_out())
+    check(found, features[found.names[intercept:]].to_numpy(), y, 0, intercept=intercept)
+
+
+def test_a_step_without_names_gives_numbered_ones():
+    X, y = problem(0)
+    front = ColumnTransformer([("a", FunctionTransformer(np.arcsinh), [2])], remainder="passthrough")
+    assert summary(make_pipeline(front, LinearRegression()).fit(X, y), X, y).names[-1] == "x3"

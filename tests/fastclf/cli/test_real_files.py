@@ -68,6 +68,8 @@ def test_a_loaded_model_takes_records_and_warns_as_the_command_does(run, write):
 def test_a_declared_type_holds(run):
     pd.DataFrame({"code": pd.Categorical(["001", "002", "003"] * 4), "y": [1.5, 9.5, 2.5] * 4}).to_parquet("t.parquet")
     assert columns(run, TRAIN.format("t.parquet"))["code"]["categories"] == ["001", "002", "003"]
+    pd.DataFrame({"code": pd.Categorical([1, 2, 3]), "y": pd.Categorical([0, 1, 0])}).to_parquet("t.parquet")
+    assert columns(run, TRAIN.format("t.parquet"))["code"]["categories"] == ["1", "2", "3"]
 
 
 def test_none_is_a_category_of_a_column_that_is_asked_for_as_text(run, write):
@@ -103,9 +105,36 @@ def test_a_decimal_comma_between_commas_is_no_row_name(refusal, write):
     assert "3 cells, not 2" in refusal(TRAIN.format("t.csv"))
 
 
-def test_a_point_that_may_mark_thousands_is_refused_between_tabs(refusal, write):
-    write("x\ty\n1\t950\n2\t20.500\n3\t1.200\n", "t.tsv")
+@pytest.mark.parametrize("cells", ["950 20.500 1.200", "2 20.500", "950 1.234", "950 " * 1500 + "20.500"], ids=len)
+def test_a_point_that_may_mark_thousands_is_refused_between_tabs(refusal, write, cells):
+    write("y\tx\n" + "".join(f"{k % 2}\t{cell}\n" for k, cell in enumerate(cells.split())), "t.tsv")
     assert "--decimal" in refusal(TRAIN.format("t.tsv"))
+
+
+def test_three_decimals_beside_small_whole_numbers_are_decimals(run, write):
+    write("x\ty\n1\t1.125\n2\t2\n3\t2.875\n", "t.tsv")
+    run(TRAIN.format("t.tsv") + " --model linear")
+    assert predicted(run, "t.tsv") == pytest.approx([1.125, 2, 2.875])
+
+
+@pytest.mark.parametrize("first", ["1.5 0.5 1", "1.5   ?   1"])
+def test_numbers_between_blanks_are_no_class(refusal, write, first):
+    write(f'{first}\t"car 1"\n2.5 0.5 1\t"car 2"\n', "t.data")
+    assert "--delimiter ' '" in refusal("train t.data --target 0 --no-header -o m.fclf")
+
+
+def test_a_class_for_each_row_and_unquoted_row_names_are_reported(run, write):
+    write("x\ty\n" + "".join(f"{k}\t{k}.5\tnote {k}\n" for k in range(30)), "t.tsv")
+    said = run(TRAIN.format("t.tsv")).err
+    assert "one heading too few" in said and "another text in nearly every row" in said
+
+
+def test_a_date_format_holds_for_dates_that_look_like_numbers(run, write):
+    write("day,x,y\n" + "".join(f"202401{k:02},{k},{k}.5\n" for k in range(1, 20)))
+    found = columns(run, TRAIN.format("t.csv") + " --date-format %Y%m%d")
+    assert (found["day"]["role"], found["x"]["role"]) == ("time", "number")
+    write("day,y\n" + "01/02/2024,0\n01/31/2024,1\n" * 3)
+    assert "'01/31/2024' is no date" in run(TRAIN.format("t.csv") + " --date-format %d/%m/%Y").err
 
 
 def test_a_model_remembers_how_its_file_was_read(run, write):
@@ -134,8 +163,11 @@ def test_all_faults_are_named_in_one_run(run, write):
     assert len(run("predict m.fclf t.csv", 1).err.splitlines()) == 2
 
 
-def test_bands_are_categories(run, write):
-    write("size,y\n" + "< 100,0\n100-500,1\n500-1000,0\n> 1000,1\n" * 3)
+@pytest.mark.parametrize(
+    "bands", ["< 100,100-500,500-1000,> 1000", "<1 year,1 year,2 years,10+ years", "0,1-5,6-10,>10", "0,1,2,3+"]
+)
+def test_bands_are_categories(run, write, bands):
+    write("size,y\n" + "".join(f"{band},{k % 2}\n" for k, band in enumerate(bands.split(",") * 3)))
     assert len(columns(run, TRAIN.format("t.csv"))["size"]["categories"]) == 4
 
 
@@ -176,6 +208,7 @@ def json_lines(frame, name):
         ("t.jsonl", json_lines),
         ("t.json", json_lines),
         ("t.jsonl.gz", json_lines),
+        ("t.jsonl.xz", json_lines),
         ("t.feather", pd.DataFrame.to_feather),
         ("t.bin", pd.DataFrame.to_feather),
         ("t.csv.zst", zstandard),

@@ -117,3 +117,7 @@ def test_outliers_are_predicted_but_not_scored(run, refusal, write):
     assert run("predict r.fclf t.csv").rows == ["0", "-1"] and run("predict o.fclf t.csv").rows[1] == "-1"
     assert "outlier_label" in refusal("evaluate r.fclf t.csv --target y")
     assert "no target" in refusal("evaluate o.fclf t.csv --target y")
+
+
+def test_c_and_its_inverse_get_one_warning(run, people):
+    assert len(run("train two.csv --target y --tune -o m.fclf --set Cs=1e-5,1e-4").err.splitlines()) == 1

@@ -108,7 +108,14 @@ def test_it_is_cloned_and_refitted_like_any_transformer():
 
 @pytest.mark.parametrize(
     ("periods", "step", "cycles"),
-    [(5, "D", ""), (30, "D", "week"), (400, "D", "week year"), (50, "h", "day"), (900, "11h", "day week year")],
+    [
+        (5, "D", ""),
+        (60, "7D", "year"),
+        (30, "D", "week"),
+        (400, "D", "week year"),
+        (50, "h", "day"),
+        (900, "11h", "day week year"),
+    ],
 )
 def test_a_time_gets_the_cycles_that_its_range_covers(periods, step, cycles):
     frame = pd.DataFrame({"t": pd.date_range("2024-01-01", periods=periods, freq=step)})
@@ -179,9 +186,26 @@ def test_durations_are_seconds_and_afternoons_follow_noon():
         (pl.LazyFrame({"x": [1]}), "collect"),
         (X["age"], "rows and columns"),
         (X[:0], "no rows"),
+        ({"x": [1, 2]}, "dict of columns"),
         (X[["age"] * 2], "several"),
     ],
 )
 def test_what_is_no_table_is_refused(rows, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         ColumnEncoder().fit(rows)
+
+
+def test_a_time_of_day_ignores_any_date():
+    encoder = ColumnEncoder().fit(pd.DataFrame({"at": ["03:00", "12:30", "20:00"]}))
+    spellings = [{"at": each} for each in ("12:30", "2024-01-05 12:30", pd.to_datetime("12:30", format="%H:%M"))]
+    assert len(np.unique(encoder.transform(spellings), axis=0)) == 1
+
+
+def test_pandas_index_is_no_feature(tmp_path):
+    X[["age"]].to_csv(tmp_path / "t.csv")
+    for rows in pd.read_csv(tmp_path / "t.csv"), pa.Table.from_pandas(X[["age"]].sample(frac=1, random_state=0)):
+        assert ColumnEncoder().fit(rows).get_feature_names_out().tolist() == ["age"]
+
+
+def test_a_column_that_is_asked_for_keeps_its_rare_categories():
+    assert ColumnEncoder(text="t").fit(pd.DataFrame({"t": np.arange(3600) % 1200})).n_features_out_ == 1200

@@ -64,7 +64,7 @@ def rich_table(rows):
     """Times, lists, and a text of which only two values are common."""
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta((rows[:, 0] * 1e7).round(), "s")
     towns = [f"t{round(abs(cell) * 1e4) if cell < 0.3 else int(cell > 1)}" for cell in rows[:, 1]]
-    return pd.DataFrame({"day": days.strftime("%d/%m/%Y %H"), "vector": list(rows), "town": towns})
+    return pd.DataFrame({"day": days.strftime("%d/%m/%Y %H"), "at": days.time, "vector": list(rows), "town": towns})
 
 
 def rich_pipeline():

@@ -55,4 +55,6 @@ def test_every_estimator_and_stored_name_is_in_a_kept_file():
     kept = {name for document in documents for name in document["fitted"]}
     assert kept == {name for entry in ESTIMATORS.values() for group in entry.stored for name in group.attributes}
     text = repr(documents)
-    assert all(repr(name) in text for name in (*TRANSFORMERS, "ColumnTransformer", "cycles", "size", "grouped"))
+    assert all(
+        repr(name) in text for name in (*TRANSFORMERS, "ColumnTransformer", "cycles", "is_clock", "size", "grouped")
+    )

@@ -84,3 +84,10 @@ def test_every_shape_is_checked(front, path):
     for k, array in enumerate(arrays):
         if array.ndim and len(array) > 1 and {"array": k} != document["fitted"]["history"]:
             assert opens_whole_or_is_refused(document, [*arrays[:k], array[1:], *arrays[k + 1 :]], path) is None, array
+
+
+def test_a_pipeline_at_the_end_joins_the_outer_one(path):
+    pipeline = make_pipeline(split(filled(), "drop"), make_pipeline(filled(), fastclf.SVC())).fit(*table())
+    fastclf.save(pipeline, path)
+    assert list(fastclf.load(path).named_steps) == ["columntransformer", "pipeline-pipeline", "pipeline-svc"]
+    np.testing.assert_array_equal(fastclf.load(path).decision_function(NEW), pipeline.decision_function(NEW))
