@@ -25,6 +25,7 @@ HARD_CASES = [
     (300569, "LinearRegression"),
     (501105, "SVC"),
     (501189, "SVC"),
+    (501374, None),
     (700381, None),
     (703842, None),
     (708960, None),

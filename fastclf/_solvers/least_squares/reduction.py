@@ -9,6 +9,7 @@ from fastclf._solvers.factors.triangle import Triangle
 from fastclf._typing import Array
 
 _EXACT = 1e-12  # of a column's norm
+_MODERATE = 1e4  # an entry of C whose square leaves I + CCᵀ half its digits
 
 
 class Reduction(NamedTuple):
@@ -65,7 +66,9 @@ class Reduction(NamedTuple):
 
     def solve(self, alpha: float, targets: Array) -> Array:
         """A column of coefficients for each of these targets: of all solutions, the shortest."""
-        R, Z = self._penalised_kept(alpha, targets) if alpha and len(self.R) else (self.R, self.Z[:, targets])
+        if alpha and not 0 < np.abs(self.C).max(initial=0) <= _MODERATE:
+            return self._shortest(_back_substitute(*self.penalised(alpha, targets)))
+        R, Z = self._penalised_kept(alpha, targets) if alpha else (self.R, self.Z[:, targets])
         theta = np.zeros((self.width, len(targets)))
         theta[self.kept] = _back_substitute(R, Z)
         return self._shortest(theta)
@@ -76,7 +79,7 @@ class Reduction(NamedTuple):
         The shortest θ that acts as u does on these has the square uᵀ(I + CCᵀ)⁻¹u.
         """
         identity, triangle = np.eye(len(self.R)), Triangle(len(self.R), len(targets))
-        root = np.linalg.qr(np.vstack([self.C.T, identity]), mode="r")
+        root = linalg.qr(np.vstack([self.C.T, identity]), mode="r")[0][: len(identity)]
         triangle.add(np.sqrt(alpha) * _back_substitute(root, identity).T, np.zeros((len(root), len(targets))))
         triangle.add(self.R, self.Z[:, targets])
         return triangle.R, triangle.Z
