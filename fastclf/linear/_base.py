@@ -106,6 +106,9 @@ class LinearClassifier(LinearModel, Classifier):
     def predict(self, X: Any) -> Array:
         """The class with the highest score."""
         scores, _ = self._raw_scores(X)
+        if scores.size == 1:  # comparing and indexing with arrays would take a third of the call
+            winner = int(scores.item() >= 0 if self._zero_is_positive else scores.item() > 0)
+            return self.classes_[winner : winner + 1].copy()
         return self.classes_[self._winners(scores)]
 
     def _winners(self, scores: Array) -> Array:

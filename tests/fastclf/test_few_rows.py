@@ -221,3 +221,12 @@ def test_an_svms_decisions_are_those_of_the_formula_both_ways(kernel, width, cla
 def test_sparse_support_vectors_are_not_packed_past_their_limit():
     rows = sparse.random_array((600, 9000), density=0.02, format="csr", rng=0)
     assert fastclf.SVC().fit(rows, np.arange(600) % 2)._packed.few == 0
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "LinearSVC", "RidgeClassifier"])
+def test_one_rows_label_is_that_of_a_batch_even_at_a_score_of_zero(name):
+    rows = np.array([[-1.0], [0], [1]])
+    model = getattr(fastclf, name)(fit_intercept=False).fit(rows[::2], ["no", "yes"])
+    alone = [model.predict(row[None]) for row in rows]
+    np.testing.assert_array_equal(np.concatenate(alone), model.predict(rows), strict=True)
+    assert not np.shares_memory(alone[0], model.classes_)
