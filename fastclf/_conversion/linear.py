@@ -12,6 +12,8 @@ from fastclf.linear._logistic import LogisticModel
 from fastclf.linear._signs import SignClassifier
 from fastclf.linear_model import LinearRegression, LogisticRegression, LogisticRegressionCV, Ridge, RidgeClassifier
 
+_HIDDEN = {"C_": "_C_", "Cs_": "_Cs_"}  # from scikit-learn 1.10, the public names are properties that read these
+
 
 def _fitted_attributes(model: Any) -> dict[str, Any]:
     return {name: value for name, value in vars(model).items() if name.endswith("_") and not name.startswith("_")}
@@ -73,7 +75,7 @@ def export(model: Any) -> Any:
     if is_logistic and "alphas" not in vars(theirs):
         ours_alone += ["alpha_", "alphas_"]
     if is_logistic and vars(theirs).keys() & {"alpha", "alphas"}:  # from 1.10
-        state["solver_"] = model.solver_
+        state = {_HIDDEN.get(name, name): value for name, value in state.items()} | {"solver_": model.solver_}
     vars(theirs).update({name: value for name, value in state.items() if name not in ours_alone})
     return theirs
 
@@ -94,6 +96,7 @@ def adopt(kind: Any, theirs: Any) -> Any:
         # Before 1.8, liblinear fitted several classes, each against all others.
         state["_one_against_all"] = model.multi_class == "ovr" or model.solver == "liblinear"
         state.pop("solver_", None)
+        state |= {name: vars(theirs)[hidden] for name, hidden in _HIDDEN.items() if hidden in vars(theirs)}
     if isinstance(model, LinearRegression | Ridge | RidgeClassifier):
         state.setdefault("solver_", "svd")
         if state.get("n_iter_") is None:

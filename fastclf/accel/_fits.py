@@ -71,7 +71,8 @@ def _as_liblinear(ours: Any, model: Any, X: Any, y: Any, weights: Any) -> dict[s
         raise Unsupported("liblinear refuses these arguments")
     if (getattr(model, "class_weight", None) or hasattr(model, "solver")) and len(np.unique(y)) > 2:
         raise Unsupported("liblinear's own rules for more than two classes")
-    X, constant = checked_features(ours, X, fitting=True), model.intercept_scaling
+    X = checked_features(ours, X, fitting=True)
+    constant = 1 if model.intercept_scaling == "deprecated" else model.intercept_scaling
     columns = {name: value for name, value in vars(ours).items() if name.endswith("_in_")}
     if model.fit_intercept:
         parts = [X, np.full((X.shape[0], 1), float(constant))]
@@ -110,7 +111,7 @@ def _as_linear(ours: Any, model: Any, X: Any, y: Any, weights: Any) -> dict[str,
         ours.coef_, ours.intercept_ = model.coef_, getattr(model, "intercept_", 0.0)
     with keeping_every_fold():
         state = _linear_state(ours.fit(X, y, weights))
-    if hasattr(model, "Cs"):
+    if hasattr(model, "Cs") and not hasattr(model, "alphas"):  # from 1.10 they keep X's type
         state |= {name: state[name].astype(np.float64) for name in ("coef_", "intercept_")}
     if solver:
         state |= {"solver_": solver, "n_iter_": state["n_iter_"] if solver in ("sag", "saga", "lsqr") else None}

@@ -116,7 +116,7 @@ def test_what_we_lack_falls_back(model, weights, reason, calls):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (linear_model.LogisticRegression(dual=True), "dual"),
+        (linear_model.LogisticRegression(dual=True, solver="lbfgs"), "dual"),
         (linear_model.Ridge(solver="lbfgs"), "only when positive"),
         (svm.LinearSVC(loss="hinge", dual=False), "Unsupported set"),
         (svm.SVC(kernel="laplacian"), "'kernel' parameter"),
