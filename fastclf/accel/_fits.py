@@ -34,11 +34,17 @@ class _Untouchable:
     shape = property(__array__)
 
 
+class _Shaped(_Untouchable):
+    """From 1.10, a logistic fit reads the shape before it checks its solver."""
+
+    shape: Any = 1, 1
+
+
 def _check_as_sklearn(model: Any, original: Method, y: Any) -> None:
     """Run its fit up to the first look at X, for all that it refuses or warns of in the arguments."""
     model._validate_params()
     with suppress(_Touched):
-        original(model, _Untouchable(), y)
+        original(model, _Shaped() if hasattr(model, "C") and hasattr(model, "alpha") else _Untouchable(), y)
 
 
 def _draw_seed(model: Any) -> int:
