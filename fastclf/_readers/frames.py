@@ -141,10 +141,10 @@ class Frame(RawTable):
             if not all(isinstance(record, Mapping) for record in X):
                 raise ValueError("X is a list in which only some rows are dicts.")
             self._names = list(dict.fromkeys(key for record in X for key in record))
-        elif hasattr(X, "collect"):
+        elif hasattr(type(X), "collect"):
             raise TypeError(f"X is a {type(X).__name__}, whose rows are yet to be computed. Pass X.collect().")
         elif hasattr(X, "columns"):
-            self._names = list(X.column_names if hasattr(X, "num_rows") else X.columns)
+            self._names = list(X.column_names if hasattr(type(X), "num_rows") else X.columns)
         else:
             X = X if isinstance(X, np.ndarray) else np.array(X, object)
             if X.ndim != 2:
@@ -159,7 +159,7 @@ class Frame(RawTable):
     def values(self, position: int) -> Any:
         X, name = self._X, self._names[position]
         if not self.is_keyed:
-            return X.column(position) if hasattr(X, "num_rows") else getattr(X, "iloc", X)[:, position]
+            return X.column(position) if hasattr(type(X), "num_rows") else getattr(X, "iloc", X)[:, position]
         if lacking := [row for row, record in enumerate(X) if name not in record]:
             raise ValueError(
                 f"Row {lacking[0]} (counting from 0) of X has no key {name!r}. Give None if it is unknown."
@@ -168,7 +168,7 @@ class Frame(RawTable):
 
     def cells(self, position: int) -> Cells:
         values, place = self.values(position), self.place(position)
-        if hasattr(self._X, "num_rows"):
+        if hasattr(type(self._X), "num_rows"):
             return ArrowCells(values.combine_chunks() if hasattr(values, "chunks") else values, ".", place, True)
         return ArrayCells(values, place, hasattr(self._X, "columns"))
 

@@ -209,3 +209,8 @@ def test_pandas_index_is_no_feature(tmp_path):
 
 def test_a_column_that_is_asked_for_keeps_its_rare_categories():
     assert ColumnEncoder(text="t").fit(pd.DataFrame({"t": np.arange(3600) % 1200})).n_features_out_ == 1200
+
+
+@pytest.mark.parametrize("name", ["collect", "num_rows"])
+def test_a_columns_name_is_not_taken_for_the_frames_kind(name):
+    assert ColumnEncoder().fit_transform(pd.DataFrame({name: [1, 3]})).tolist() == [[-1], [1]]
